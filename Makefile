@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.DEFAULT_GOAL := install
+.PHONY: install demo test test-slow test-slow-python lint
+
+# Each file adds the targets of one optional part, and appends its suite to SLOW_SUITES.
+SLOW_SUITES := test-slow-python
+include $(wildcard make/*.mk)
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/fedgraph run --method apfl --dataset demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -m 'not (slow or gpu or video or flower)'
+
+test-slow: $(SLOW_SUITES)
+
+test-slow-python: $(INSTALLED)
+	$(BIN)/pytest -q -m 'slow and not (gpu or video or flower)'
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

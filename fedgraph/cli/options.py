@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Dataset = Annotated[str | None, Option(help="demo, mmasd, irds, ntu60, ntu120 or folder.")]
+Data = Annotated[Path | None, Option(help="The download, or the folder of your recordings.")]
+Layout = Annotated[str | None, Option(help="A joint layout's name, or a layout file.")]
+ClientsBy = Annotated[
+    str | None, Option(help="site, theme, subject, setup, subject-setup, iid or dirichlet.")
+]
+Clients = Annotated[int | None, Option(help="The number of clients, for iid and dirichlet.")]
+Split = Annotated[str | None, Option(help="subject, random, xsub, xview or xsetup.")]
+Seed = Annotated[int | None, Option(help="The seed of every random choice.")]
+Config = Annotated[str | None, Option(help="A recipe's name, or a YAML file.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any config key. May be repeated.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Model = Annotated[str | None, Option(help="stgat, freqmixformer or package.module:Class.")]
+Size = Annotated[str | None, Option(help="tiny, small or paper.")]
+Rounds = Annotated[int | None, Option(help="The number of federated rounds.")]
+BatchSize = Annotated[int | None, Option(help="Clips per training step.")]
+Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
+Precision = Annotated[str | None, Option(help="fp32 or bf16.")]
+Backend = Annotated[str | None, Option(help="auto, fused or reference.")]
+Workers = Annotated[int | None, Option(help="Local processes that share the clients.")]
+Threads = Annotated[int | None, Option(help="CPU threads per worker.")]

@@ -1,0 +1,18 @@
+"""Where the package keeps its cache and its bundled files."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cache_dir(purpose: str) -> Path:
+    """The cache folder for one purpose. It may not exist yet. `FEDGRAPH_CACHE` moves the whole cache."""
+    root = os.environ.get("FEDGRAPH_CACHE") or user_cache_path("fedgraph")
+    return Path(root).expanduser().absolute() / purpose
+
+
+def bundled_dir(name: str) -> Path:
+    """`csrc` or `configs`: inside the package once installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).is_dir() else package.parent / name

@@ -1,0 +1,46 @@
+"""Distances and trees on any skeleton, given as an `edge_index`."""
+
+from collections import deque
+
+import torch
+from torch import Tensor
+
+UNREACHABLE = -1
+
+
+def adjacency(edge_index: Tensor, num_joints: int) -> Tensor:
+    """The undirected boolean adjacency matrix, without self-loops."""
+    linked = torch.zeros(num_joints, num_joints, dtype=torch.bool)
+    linked[edge_index[0].cpu(), edge_index[1].cpu()] = True
+    return (linked | linked.t()).fill_diagonal_(False)
+
+
+def hop_distances(edge_index: Tensor, num_joints: int) -> Tensor:
+    """The number of bones between each pair of joints, or `UNREACHABLE`."""
+    from scipy.sparse.csgraph import shortest_path
+
+    hops = shortest_path(adjacency(edge_index, num_joints).numpy(), unweighted=True)
+    return torch.from_numpy(hops).nan_to_num(posinf=UNREACHABLE).long()
+
+
+def centre(edge_index: Tensor, num_joints: int) -> int:
+    """The joint of the largest connected part whose farthest joint is nearest."""
+    hops = hop_distances(edge_index, num_joints)
+    unreached = (hops == UNREACHABLE).sum(dim=1)
+    return int((unreached * num_joints + hops.amax(dim=1)).argmin())
+
+
+def parents(edge_index: Tensor, num_joints: int, root: int) -> list[int]:
+    """Each joint's parent in the breadth-first forest from `root`. A tree's root has -1."""
+    linked = adjacency(edge_index, num_joints)
+    parent: dict[int, int] = {}
+    for start in (root, *range(num_joints)):
+        queue = deque([] if start in parent else [start])
+        parent.setdefault(start, -1)
+        while queue:
+            joint = queue.popleft()
+            for neighbour in linked[joint].nonzero().flatten().tolist():
+                if neighbour not in parent:
+                    parent[neighbour] = joint
+                    queue.append(neighbour)
+    return [parent[joint] for joint in range(num_joints)]
