@@ -1,0 +1,5 @@
+"""Classifiers of skeleton clips."""
+
+from fedgraph.models.base import SkeletonModel
+
+__all__ = ["SkeletonModel"]

@@ -1,0 +1,1 @@
+"""PyTorch Geometric layers for skeleton sequences."""
