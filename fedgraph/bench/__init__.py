@@ -1,0 +1,1 @@
+"""Benchmarks of the operators, layers and models against plain-PyTorch baselines."""
