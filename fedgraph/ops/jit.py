@@ -1,0 +1,142 @@
+"""Load a kernel extension: one built ahead of time, else one from the cache, else a new build."""
+
+import importlib.util
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+import torch
+from filelock import FileLock, Timeout
+
+from fedgraph.files import replacing
+from fedgraph.ops.jit_build import Recipe, build, digest, read_sources
+from fedgraph.ops.jit_toolchain import BuildError, find_compiler, find_nvcc, usable_instruction_sets
+from fedgraph.paths import bundled_dir, cache_dir
+
+__all__ = ["BuildError", "load_extension"]
+
+log = logging.getLogger("fedgraph")
+
+PREBUILT = Path(__file__).resolve().parents[1] / "prebuilt"
+LOCK_PATIENCE_SECONDS = 180.0
+ABANDONED_AFTER_SECONDS = 3600.0
+
+
+@cache
+def load_extension(kind: Literal["cpu", "cuda"]) -> ModuleType:
+    """The pybind11 module made of every source in `csrc/<kind>`.
+
+    Raises:
+        BuildError: With the cause and the remedy, when there is no build and none can be made.
+    """
+    targets = usable_instruction_sets() if kind == "cpu" else [_gpu_architecture()]
+    sources = read_sources(bundled_dir("csrc") / kind)
+    recipes = [Recipe(kind, target, sources) for target in targets]
+    for recipe in recipes:
+        if module := _import_from(PREBUILT / recipe.name):
+            return module
+    if any(PREBUILT.glob(f"{kind}-*")):
+        log.warning(f"The {kind} kernel in {PREBUILT} was built for another torch, Python or processor.")
+    return _load_or_build(recipes[0])
+
+
+def _gpu_architecture() -> str:
+    if torch.version.cuda is None:
+        raise BuildError(f"torch {torch.__version__} was built without CUDA. Install a CUDA build of torch.")
+    if not torch.cuda.is_available():
+        raise BuildError("torch sees no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
+    major, minor = torch.cuda.get_device_capability()
+    if major < 8:
+        raise BuildError(f"The CUDA kernels need compute capability 8.0; this GPU has {major}.{minor}.")
+    return f"sm_{major}{minor}"
+
+
+def _import_from(folder: Path) -> ModuleType | None:
+    for library in sorted(folder.glob("*.so")):
+        try:
+            return _import_library(library)
+        except ImportError as error:
+            log.warning(f"Ignoring a kernel that does not load: {error}")
+    return None
+
+
+def _import_library(library: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(library.stem, library)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _load_or_build(recipe: Recipe) -> ModuleType:
+    compiler = find_compiler()
+    versions = [compiler.version] + ([find_nvcc().version] if recipe.kind == "cuda" else [])
+    entry = cache_dir("kernels") / f"{recipe.name}-{digest(versions)[:8]}"
+    try:
+        known = set(entry.glob("*.so"))
+        if module := _import_from(entry):
+            return module
+        entry.mkdir(parents=True, exist_ok=True)
+        with _turn_to_build(entry):
+            for damaged in known:
+                damaged.unlink(missing_ok=True)
+            if module := _import_from(entry):  # built by whoever held the lock
+                return module
+            log.info(f"Building the {recipe.kind} kernel for {recipe.target}. This happens once.")
+            _remove_abandoned_workspaces(entry.parent)
+            with tempfile.TemporaryDirectory(prefix="building-", dir=entry.parent) as workspace:
+                try:
+                    built = build(recipe, compiler, Path(workspace))
+                except BuildError as error:
+                    raise _with_saved_output(error, entry / "build.log") from error.__cause__
+                with replacing(entry / built.name) as partial:
+                    shutil.copy(built, partial)
+        return _import_library(entry / built.name)
+    except OSError as error:
+        raise BuildError(
+            f"Cannot write the kernel cache in {entry.parent} ({error.strerror}). "
+            "Set FEDGRAPH_CACHE to a writable folder."
+        ) from error
+    except ImportError as error:
+        raise BuildError(f"The {recipe.kind} kernel was built but does not load: {error}") from error
+
+
+def _with_saved_output(error: BuildError, path: Path) -> BuildError:
+    if error.__cause__ is None:
+        return error
+    path.write_text(str(error.__cause__), encoding="utf-8")
+    return BuildError(f"{error} The compiler's output is in {path}. CXX chooses another compiler.")
+
+
+@contextmanager
+def _turn_to_build(entry: Path) -> Iterator[None]:
+    """Wait for another process's build, but not for ever.
+
+    The lock dies with its holder. It only saves work: builds share no file, and publish atomically.
+    """
+    lock = FileLock(entry / "turn.lock")
+    try:
+        lock.acquire(timeout=LOCK_PATIENCE_SECONDS)
+    except Timeout:
+        log.warning("Another process has stalled while building the kernel; building it here as well.")
+    except NotImplementedError:
+        log.info(f"{entry.parent} has no file locks, so each process that starts now builds the kernel.")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _remove_abandoned_workspaces(folder: Path) -> None:
+    for workspace in folder.glob("building-*"):
+        with suppress(FileNotFoundError):  # its owner has just finished
+            if time.time() - workspace.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(workspace, ignore_errors=True)
