@@ -1,0 +1,100 @@
+"""Delimited tables, whatever the separator, and with titles, comments and empty rows around them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from fedgraph.data.readers.text import snake_case
+from fedgraph.errors import InputError
+
+SEPARATORS = ("\t", ";", ",", "|", " ")
+MAX_TITLE_ROWS = 50
+_OPENING_CHARACTERS = 2**16
+
+# How spreadsheets keep the zeros of 007: ="007" or '007.
+_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
+_RULE = re.compile(r":?[-=]{3,}:?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """The cells of one row, without stray spaces, and the 1-based line that it starts on."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A header in snake case, and rows that are all as wide as it."""
+
+    header: list[str]
+    rows: list[Row]
+    separator: str
+
+
+def split_rows(text: str, separator: str, name: object) -> Iterator[Row]:
+    """The rows that hold anything. With a space as the separator, any run of blanks separates."""
+    if separator == " ":
+        text = re.sub(r"[^\S\n]+", " ", text)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cell and not _RULE.fullmatch(cell) for cell in cells):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, line {line}: {error}. Look for a quote that is never closed.") from None
+
+
+def find_table(text: str, name: object, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table under the first row that `is_header` accepts, with whichever separator gives that row."""
+    opening = text[:_OPENING_CHARACTERS]
+    for separator in SEPARATORS:
+        for candidate in islice(split_rows(opening, separator, name), MAX_TITLE_ROWS + 1):
+            if is_header(_headings(candidate)):
+                rows = (row for row in split_rows(text, separator, name) if row.line > candidate.line)
+                return _table(candidate, rows, separator, name)
+    return None
+
+
+def _headings(row: Row) -> list[str]:
+    return [snake_case(cell) for cell in without_empty_end(row.cells)]
+
+
+def _table(header_row: Row, rows: Iterator[Row], separator: str, name: object) -> Table:
+    header = _headings(header_row)
+    kept = []
+    for row in rows:
+        cells = without_empty_end(row.cells)
+        is_comment = cells[0].startswith("#") and (len(cells) == 1 or cells[0].startswith("# "))
+        is_header_again = snake_case(cells[-1]) == header[-1] and _headings(row) == header
+        if is_comment or is_header_again:
+            continue
+        if len(cells) > len(header):
+            raise InputError(
+                f"{name}, line {row.line}: {len(cells)} cells, but the header on line {header_row.line} has "
+                f"{len(header)}. Put quotes around any value that holds {separator!r}, or save the file "
+                "with another separator."
+            )
+        cells = [_unwrapped(cell) if cell.startswith(("=", "'")) else cell for cell in cells]
+        kept.append(Row(row.line, cells + [""] * (len(header) - len(cells))))
+    return Table(header, kept, separator)
+
+
+def without_empty_end(cells: list[str]) -> list[str]:
+    """The cells before any trailing separators."""
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def _unwrapped(cell: str) -> str:
+    wrapped = _KEPT_AS_TEXT.fullmatch(cell)
+    return (wrapped[1] or wrapped[2] or "") if wrapped else cell
