@@ -1,5 +1,6 @@
 """Classifiers of skeleton clips."""
 
 from fedgraph.models.base import SkeletonModel
+from fedgraph.models.stgat import STGAT
 
-__all__ = ["SkeletonModel"]
+__all__ = ["STGAT", "SkeletonModel"]

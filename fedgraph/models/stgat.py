@@ -1,0 +1,150 @@
+"""The Spatial Temporal Graph Attention Network."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from fedgraph.errors import InputError
+from fedgraph.models.base import COORDINATES, SkeletonModel, positive_int
+from fedgraph.nn.stgat_block import MotionEmbedding, STGATBlock
+from fedgraph.nn.stgat_conv import STGATConv
+from fedgraph.skeleton import LayoutLike
+
+_SHARED = {"heads": 8, "window": 3, "taps": 7, "gate_index": "reference", "per_frame": False}
+_ATTENTION_PARAMETERS = (".attention.query.weight", ".attention.key.weight", ".attention.prior")
+_NARROWEST_EMBEDDING = 8
+
+
+class STGAT(SkeletonModel):
+    """The model of "Spatial Temporal Graph Attention Network for Skeleton-Based Action Recognition"
+    (Hu, Liu and Feng, https://arxiv.org/abs/2208.08599).
+
+    An embedding of the coordinates and their motion, a stack of `STGATBlock`s, a mean over persons,
+    frames and joints, and a linear classifier. No parameter depends on the number of frames or persons.
+    It takes `SkeletonModel`'s arguments, and these as `**architecture`:
+
+    Args:
+        embedding: The width of the embedding.
+        widths: Each block's output width.
+        strides: Each block's stride along frames.
+        taps: The odd length of the temporal convolutions.
+        heads, window, gate_index, per_frame: As for `STGATConv`.
+    """
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "tiny": {"embedding": 32, "widths": [32, 32, 64], "strides": [1, 1, 2], **_SHARED},
+        "small": {"embedding": 64, "widths": [64, 64, 128, 128], "strides": [1, 1, 2, 1], **_SHARED},
+        "paper": {
+            "embedding": 64,
+            "widths": [64, 64, 128, 128, 256, 256, 256, 256],
+            "strides": [1, 1, 2, 1, 2, 1, 1, 1],
+            **_SHARED,
+        },
+    }
+    preset_frames: ClassVar[Mapping[str, int]] = {"tiny": 32, "small": 64, "paper": 128}
+
+    def __init__(self, layout: LayoutLike, num_classes: int, size: str = "tiny", **options: Any) -> None:
+        super().__init__(layout, num_classes, size, **options)
+        self.architecture = plan = _checked(self.architecture)
+        channels = plan["embedding"]
+        self.embedding = MotionEmbedding(COORDINATES, channels, backend=self.backend)
+        self.blocks = nn.ModuleList()
+        for width, stride in zip(plan["widths"], plan["strides"], strict=True):
+            attention = STGATConv(
+                channels,
+                width,
+                self.layout.edge_index,
+                self.layout.num_joints,
+                plan["heads"],
+                plan["window"],
+                gate_index=plan["gate_index"],
+                per_frame=plan["per_frame"],
+                backend=self.backend,
+            )
+            self.blocks.append(STGATBlock(attention, plan["taps"], stride))
+            channels = width
+        self.classifier = nn.Linear(channels, self.num_classes)
+        nn.init.xavier_normal_(self.classifier.weight)
+        nn.init.zeros_(self.classifier.bias)
+
+    def features(self, batch: Data) -> Tensor:
+        clips = self.clips(batch)
+        sequences, counts, origins = _merge_absent(clips.flatten(0, 1))
+        x = self.embedding(sequences, counts)
+        for block in self.blocks:
+            x = block(x, counts)
+        # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
+        pooled = x.sum((1, 2), dtype=clips.dtype) / (x.size(1) * x.size(2))
+        if origins is not None:
+            pooled = pooled.index_select(0, origins)
+        return pooled.unflatten(0, clips.shape[:2]).mean(1)
+
+    def attention_heads(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Each block's query weight, key weight and prior."""
+        heads = self.architecture["heads"]
+        return {key: state[key].reshape(heads, -1) for key in state if key.endswith(_ATTENTION_PARAMETERS)}
+
+    @torch.no_grad()
+    def attention_map(self, batch: Data) -> Tensor:
+        """The graphs' mean over blocks, heads, slots and the persons present, in evaluation mode."""
+        sequences = self.clips(batch).flatten(0, 1)
+        present = sequences.flatten(1).any(1)
+        joints = self.layout.num_joints
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            x = self.embedding(sequences[present] if present.any() else sequences)
+            maps = []
+            for block in self.blocks:
+                _, graphs = block.get_submodule("attention")(x, return_attention_weights=True)
+                maps.append(graphs.reshape(-1, joints, joints).mean(0))
+                x = block(x)
+        finally:
+            for module, training in modes.items():
+                module.training = training
+        return torch.stack(maps).mean(0)
+
+
+def _merge_absent(sequences: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """Keep one of the all-zero sequences, since they all have the same activations.
+
+    Returns the kept sequences, how many each stands for, and the one that stands for each original.
+    """
+    # The input's gradient differs between absent persons, and a compiled graph needs fixed shapes.
+    if sequences.requires_grad or torch.compiler.is_compiling():
+        return sequences, None, None
+    present = sequences.flatten(1).any(1)
+    kept = int(present.sum())
+    if len(sequences) - kept < 2:
+        return sequences, None, None
+    counts = torch.ones(
+        kept + 1, device=sequences.device, dtype=torch.promote_types(sequences.dtype, torch.float)
+    )
+    counts[kept] = len(sequences) - kept
+    origins = torch.where(present, present.cumsum(0) - 1, kept)
+    return torch.cat([sequences[present], torch.zeros_like(sequences[:1])]), counts, origins
+
+
+def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
+    """The architecture in plain values. `STGATConv` checks the rest of its own settings."""
+    plan = dict(architecture)
+    for name in ("embedding", "heads", "window", "taps"):
+        plan[name] = positive_int(name, plan[name])
+    for name in ("widths", "strides"):
+        if isinstance(plan[name], str) or not isinstance(plan[name], Sequence) or not plan[name]:
+            raise InputError(f"`{name}` must be a list with a number for each block, not {plan[name]!r}.")
+        plan[name] = [positive_int(name, value) for value in plan[name]]
+    if len(plan["widths"]) != len(plan["strides"]):
+        raise InputError(
+            f"`widths` {plan['widths']} and `strides` {plan['strides']} need one entry per block. Set both."
+        )
+    if plan["embedding"] < _NARROWEST_EMBEDDING:
+        raise InputError(f"`embedding` must be at least {_NARROWEST_EMBEDDING}, not {plan['embedding']}.")
+    if plan["taps"] % 2 == 0:
+        raise InputError(f"`taps` must be odd, not {plan['taps']}.")
+    if not isinstance(plan["per_frame"], bool):
+        raise InputError(f"`per_frame` must be true or false, not {plan['per_frame']!r}.")
+    return plan

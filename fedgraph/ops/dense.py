@@ -1,0 +1,54 @@
+"""The operators around the attention. They are fused on the CPU, and plain PyTorch elsewhere."""
+
+from torch import Tensor
+
+from fedgraph.errors import InputError
+from fedgraph.ops import checks, reference
+from fedgraph.ops.precision import autocast, widen
+
+
+def temporal_conv(
+    x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1, dilation: int = 1, *, backend: str = "auto"
+) -> Tensor:
+    """Convolve `[B, T, N, C]` along its frames, with zero padding, into `[B, ⌈T / stride⌉, N, C′]`.
+
+    `weight` is `[C′, C, taps]`, for an odd number of taps.
+    """
+    x, weight, bias = autocast(x), widen(weight), widen(bias)
+    checks.temporal_conv(x, weight, bias, stride, dilation)
+    return reference.temporal_conv(x, weight.to(x.dtype), bias.to(x.dtype), stride, dilation)
+
+
+def pointwise(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1, *, backend: str = "auto") -> Tensor:
+    """An affine map `[C′, C]` over the channels of every `stride`-th frame of `[B, T, N, C]`."""
+    return temporal_conv(x, weight.unsqueeze(-1), bias, stride, backend=backend)
+
+
+def batch_norm_act(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    *,
+    residual: Tensor | None = None,
+    counts: Tensor | None = None,
+    training: bool,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    slope: float = 1.0,
+    backend: str = "auto",
+) -> Tensor:
+    """Batch norm over all axes but the last, plus `residual`, then a leaky ReLU of `slope`.
+
+    In training, `x[b]` enters the statistics `counts[b]` times, and the running ones are updated in place.
+    """
+    residual = None if residual is None else residual.to(x.dtype)
+    counts = None if counts is None else widen(counts)
+    statistics = {"running_mean": widen(running_mean), "running_var": widen(running_var)}
+    checks.batch_norm_act(x, residual, counts, slope, weight=widen(weight), bias=widen(bias), **statistics)
+    if training and counts is None and x.numel() == x.size(-1):
+        raise InputError("Batch norm cannot train on one value per channel. Use more or longer clips.")
+    return reference.batch_norm_act(
+        x, weight, bias, running_mean, running_var, residual, counts, training, momentum, eps, slope
+    )
