@@ -1,34 +1,38 @@
 """The layouts that ship with the package, by name."""
 
+from functools import cache
 from os import PathLike
+from pathlib import Path
 
-from fedgraph.errors import unknown_name
+from fedgraph.errors import InputError, unknown_name
 from fedgraph.skeleton.layout import Layout
+from fedgraph.skeleton.layout_file import read_layout
 
 LayoutLike = Layout | str | PathLike[str]
 
-_NTU25 = Layout(
-    "ntu25",
-    joints=tuple(
-        "pelvis spine neck head left_shoulder left_elbow left_wrist left_hand right_shoulder right_elbow "
-        "right_wrist right_hand left_hip left_knee left_ankle left_foot right_hip right_knee right_ankle "
-        "right_foot thorax left_hand_tip left_thumb right_hand_tip right_thumb".split()
-    ),
-    bones=tuple(
-        (child, parent)
-        for child, parent in enumerate(
-            [1, 20, 20, 2, 20, 4, 5, 6, 20, 8, 9, 10, 0, 12, 13, 14, 0, 16, 17, 18, -1, 22, 7, 24, 11]
-        )
-        if parent >= 0
-    ),
-    root=1,
-)
+_FOLDER = Path(__file__).with_name("layouts")
+
+
+@cache
+def layout_names() -> tuple[str, ...]:
+    """The names of the shipped layouts."""
+    return tuple(sorted(file.stem for file in _FOLDER.glob("*.yaml")))
+
+
+@cache
+def _shipped(name: str) -> Layout:
+    return read_layout(_FOLDER / f"{name}.yaml")
 
 
 def get_layout(layout: LayoutLike) -> Layout:
-    """A layout from itself or its name."""
+    """A layout from itself, its name or its file."""
     if isinstance(layout, Layout):
         return layout
-    if layout != "ntu25":
-        raise unknown_name("layout", layout, ["ntu25"])
-    return _NTU25
+    if not isinstance(layout, str | PathLike):
+        raise InputError(f"A layout is a name, a file or a `Layout`, not {type(layout).__name__}.")
+    if isinstance(layout, str) and layout.lower() in layout_names():
+        return _shipped(layout.lower())
+    path = Path(layout).expanduser()
+    if path.suffix or len(path.parts) > 1 or path.is_file():
+        return read_layout(path)
+    raise InputError(f"{unknown_name('layout', layout, layout_names())} Or give the path of a layout file.")

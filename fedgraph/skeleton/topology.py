@@ -17,10 +17,13 @@ def adjacency(edge_index: Tensor, num_joints: int) -> Tensor:
 
 def hop_distances(edge_index: Tensor, num_joints: int) -> Tensor:
     """The number of bones between each pair of joints, or `UNREACHABLE`."""
-    from scipy.sparse.csgraph import shortest_path
-
-    hops = shortest_path(adjacency(edge_index, num_joints).numpy(), unweighted=True)
-    return torch.from_numpy(hops).nan_to_num(posinf=UNREACHABLE).long()
+    linked = adjacency(edge_index, num_joints).float()
+    hops = torch.full((num_joints, num_joints), UNREACHABLE)
+    frontier, distance = torch.eye(num_joints, dtype=torch.bool), 0
+    while frontier.any():
+        hops[frontier] = distance
+        frontier, distance = (frontier.float() @ linked > 0) & (hops == UNREACHABLE), distance + 1
+    return hops
 
 
 def centre(edge_index: Tensor, num_joints: int) -> int:

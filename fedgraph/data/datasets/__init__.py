@@ -1,0 +1,24 @@
+"""The data sets, one module each."""
+
+from importlib import import_module
+
+from fedgraph.data.datasets.base import Dataset
+from fedgraph.errors import unknown_name
+
+# Name: (module, class). A module is imported only when its data set is asked for.
+DATASETS = {
+    "demo": ("demo", "Demo"),
+    "mmasd": ("mmasd", "MMASD"),
+    "irds": ("irds", "IRDS"),
+    "ntu60": ("ntu", "NTU60"),
+    "ntu120": ("ntu", "NTU120"),
+    "folder": ("folder", "Folder"),
+}
+
+
+def get_dataset(name: str) -> Dataset:
+    if name not in DATASETS:
+        raise unknown_name("data set", name, DATASETS)
+    module, class_name = DATASETS[name]
+    dataset: Dataset = getattr(import_module(f"{__name__}.{module}"), class_name)()
+    return dataset

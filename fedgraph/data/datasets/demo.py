@@ -1,0 +1,58 @@
+"""A generated data set in the shape of MMASD: 11 activities in three themes. It is the same for every seed."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fedgraph.data import synthetic
+from fedgraph.data.config import DataConfig
+from fedgraph.data.datasets.base import Dataset
+from fedgraph.data.datasets.mmasd_classes import CLASSES, THEMES
+from fedgraph.data.records import ClipRecord, Contents
+from fedgraph.data.store import ClipStore
+from fedgraph.data.store_cache import cached_store
+from fedgraph.data.synthetic.activities import ACTIVITIES
+from fedgraph.data.synthetic.body import LAYOUT
+from fedgraph.data.synthetic.performer import Performer
+from fedgraph.errors import InputError
+from fedgraph.skeleton import get_layout
+
+# Each theme has its own room, and so its own camera angle. As in MMASD, some subjects are in two themes.
+_CAMERAS = {"robotic": 0.0, "rhythm": 0.35, "yoga": -0.35}
+_SUBJECTS = {"robotic": range(10), "rhythm": range(8, 18), "yoga": range(15, 25)}
+_REPETITIONS = 4
+
+
+class Demo(Dataset):
+    synthetic = True
+
+    def locate(self, config: DataConfig) -> None:
+        if config.path:
+            raise InputError(
+                f"--data {config.path} was given, but the data set is demo, which is generated. "
+                "Say what the path holds with --dataset mmasd, irds, ntu60, ntu120 or folder."
+            )
+
+    def open(self, config: DataConfig) -> ClipStore:
+        contents = Contents(get_layout(LAYOUT), CLASSES, generate_clips())
+        # Its source is the code that generates it.
+        code = [Path(__file__), *sorted(Path(synthetic.__file__).parent.glob("*.py"))]
+        key = hashlib.sha256(b"".join(file.read_bytes() for file in code)).hexdigest()
+        return cached_store("demo", key, "", lambda: contents).with_layout(config.layout)
+
+    def default_clients_by(self, store: ClipStore, split: str) -> str:
+        return "theme"
+
+
+def generate_clips() -> Iterator[ClipRecord]:
+    rng = np.random.default_rng(0)
+    performers = [Performer.draw(rng) for _ in range(max(ids.stop for ids in _SUBJECTS.values()))]
+    for label, (name, theme) in enumerate(zip(CLASSES, THEMES, strict=True)):
+        for number in _SUBJECTS[theme]:
+            subject = f"s{number + 1:02}"
+            for repetition in range(_REPETITIONS):
+                clip = performers[number].perform(ACTIVITIES[name], _CAMERAS[theme], rng)
+                source = f"demo/{name}_{subject}_{repetition}"
+                yield ClipRecord(clip[None], label, source, subject, theme, {"theme": theme})

@@ -1,0 +1,100 @@
+"""IntelliRehabDS (Miron et al., Data 6(5):46, 2021; CC BY 4.0): rehabilitation gestures on a Kinect v2."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fedgraph.console import log, progress_bar
+from fedgraph.data.arrays import Mask
+from fedgraph.data.config import DataConfig
+from fedgraph.data.datasets.base import Dataset
+from fedgraph.data.download import DOWNLOADS
+from fedgraph.data.file_tree import File, FileTree
+from fedgraph.data.gaps import fill_gaps
+from fedgraph.data.readers.irds_text import read_irds_text
+from fedgraph.data.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.store import ClipStore
+from fedgraph.data.store_cache import cached_store
+from fedgraph.errors import InputError
+from fedgraph.skeleton import get_layout
+
+CLASSES = (
+    "elbow_flexion_left",
+    "elbow_flexion_right",
+    "shoulder_flexion_left",
+    "shoulder_flexion_right",
+    "shoulder_abduction_left",
+    "shoulder_abduction_right",
+    "shoulder_forward_elevation",
+    "side_tap_left",
+    "side_tap_right",
+)
+# Each gesture's group, for clients with disjoint classes as in MMASD.
+THEMES = (1, 1, 2, 2, 3, 3, 1, 2, 3)
+# Every fifth of the 30 sorted ids.
+TEST_SUBJECTS = ("101", "106", "204", "210", "215", "303")
+
+_CLIP_NAME = re.compile(r"(?P<subject>\d+)_\d+_(?P<gesture>\d+)_\d+_\d+_.+\.txt", re.IGNORECASE)
+_MAX_CLIP_BYTES = 2**27
+
+
+class IRDS(Dataset):
+    how_to_get = "Run `fedgraph data download irds`, or pass SkeletonData.zip or its folder with --data PATH."
+
+    def locate(self, config: DataConfig) -> Path | None:
+        downloaded = DOWNLOADS["irds"].default_path
+        return downloaded if not config.path and downloaded.is_file() else super().locate(config)
+
+    def open(self, config: DataConfig) -> ClipStore:
+        with FileTree(Path(str(config.path))) as tree:
+            contents = Contents(get_layout("ntu25"), CLASSES, self._read(tree))
+            store = cached_store("irds", str(tree.root), tree.signature(), lambda: contents)
+        return store.with_layout(config.layout)
+
+    def test_clips(self, store: ClipStore, config: DataConfig) -> Mask | None:
+        if config.split != "subject" or config.test_fraction != DataConfig.test_fraction:
+            return None
+        test = np.isin(store.subjects, TEST_SUBJECTS)
+        if test.all() or not test.any():
+            log.warning("This part of IRDS does not allow the usual test subjects. Choosing others.")
+            return None
+        return test
+
+    def _read(self, tree: FileTree) -> Iterator[Item]:
+        copies: dict[str, list[File]] = {}
+        for file in tree.files():
+            if _CLIP_NAME.fullmatch(file.name):
+                copies.setdefault(file.name.lower(), []).append(file)
+        # RawData has the same names in another format.
+        clips = [
+            usable[0]
+            for _, files in sorted(copies.items())
+            if (usable := [file for file in files if not file.folder.lower().endswith("/rawdata")])
+        ]
+        if not clips:
+            raise InputError(
+                f"{tree.root} holds no IRDS clips (files such as Simplified/101_18_0_1_1_stand.txt). "
+                + self.how_to_get
+            )
+        gaps = 0
+        with progress_bar() as progress:
+            for file in progress.track(clips, description="Reading irds"):
+                subject, _, gesture, *_ = file.name.split("_")
+                label = int(gesture)
+                if label >= len(CLASSES):
+                    yield Skipped(file.path, f"its gesture is {label}, but IRDS has 0 to {len(CLASSES) - 1}")
+                    continue
+                try:
+                    frames = read_irds_text(file.read(_MAX_CLIP_BYTES))
+                except InputError as reason:
+                    yield Skipped(file.path, str(reason), label)
+                    continue
+                gaps += int(np.isnan(frames).all(axis=(1, 2)).sum())
+                tags = {"theme": f"theme{THEMES[label]}"}
+                yield ClipRecord(
+                    fill_gaps(frames[None]), label, file.path, subject, f"cohort{subject[0]}", tags
+                )
+        if gaps:
+            yield Notice(f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")

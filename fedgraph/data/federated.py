@@ -1,0 +1,64 @@
+"""From a configuration to clients with their clips."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fedgraph.data.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
+from fedgraph.data.config import PREPROCESS_DEFAULTS, DataConfig
+from fedgraph.data.datasets import get_dataset
+from fedgraph.data.splits import resolve_split, split_clips
+from fedgraph.data.store import ClipStore
+from fedgraph.errors import InputError
+from fedgraph.skeleton import Layout
+
+
+@dataclass(frozen=True)
+class FederatedData:
+    """A data set, split and shared out.
+
+    Attributes:
+        config: The configuration, with the data set's defaults filled in.
+        persons: How many persons a model sees by default.
+        preprocess_defaults: A value for each `PreprocessConfig` key that starts as None, except `frames`.
+    """
+
+    config: DataConfig
+    store: ClipStore
+    clients: list[ClientSplit]
+    synthetic: bool
+    persons: int
+    preprocess_defaults: dict[str, Any]
+
+    @property
+    def layout(self) -> Layout:
+        return self.store.layout
+
+    @property
+    def classes(self) -> list[str]:
+        return self.store.classes
+
+
+def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
+    """Read the data set, hold out its test clips and form its clients."""
+    config.check()
+    if seed < 0:
+        raise InputError(f"--seed is {seed}, but it must be 0 or more.")
+    dataset = get_dataset(config.dataset)
+    path = dataset.locate(config)
+    config = replace(config, path=None if path is None else str(path))
+    store = dataset.open(config)
+
+    config.split = resolve_split(store, dataset, config.split)
+    config.clients_by = config.clients_by or dataset.default_clients_by(store, config.split)
+    if config.clients_by in SYNTHETIC_PARTITIONS:
+        config.clients = config.clients or DEFAULT_CLIENTS
+    # Two streams, so that the test clips do not depend on how clients are formed.
+    split_rng, client_rng = np.random.default_rng(seed if config.seed is None else config.seed).spawn(2)
+    train, test = split_clips(store, dataset, config, split_rng)
+    clients = make_clients(store, train, test, config, client_rng)
+
+    persons = dataset.persons(store)
+    defaults = {**PREPROCESS_DEFAULTS, "persons": persons, **dataset.preprocess_defaults(store)}
+    return FederatedData(config, store, clients, dataset.synthetic, persons, defaults)

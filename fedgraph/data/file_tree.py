@@ -1,0 +1,198 @@
+"""The files under a path, whether they lie in folders, in zips, or in zips inside zips."""
+
+import hashlib
+import lzma
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from fedgraph.console import progress_bar
+from fedgraph.errors import InputError
+from fedgraph.paths import cache_dir
+
+MAX_NESTING = 4
+MAX_FILE_BYTES = 2**30
+MAX_NESTED_ZIP_BYTES = 64 * 2**30
+MAX_FILES = 5_000_000
+# Asking for the size and date of more files than this takes over a second.
+MAX_FILES_DATED = 150_000
+
+# An encrypted member raises RuntimeError, and an unknown compression its subclass.
+ZIP_ERRORS = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+PathFilter = Callable[[str], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file on disk or in a zip. Its path runs through zips as through folders, with forward slashes."""
+
+    path: str
+    archive: ZipFile | None = None
+    member: ZipInfo | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    def open(self) -> IO[bytes]:
+        if self.archive is None or self.member is None:
+            return Path(self.path).open("rb")
+        return self.archive.open(self.member)
+
+    def read(self, max_bytes: int = MAX_FILE_BYTES) -> bytes:
+        """The content. The `InputError` of an unreadable file gives the reason, but not the path."""
+        try:
+            size = Path(self.path).stat().st_size if self.member is None else self.member.file_size
+            if size <= max_bytes:
+                with self.open() as stream:
+                    return stream.read(size)
+        except ZIP_ERRORS as error:
+            raise InputError(f"it cannot be read ({getattr(error, 'strerror', None) or error})") from None
+        raise InputError(f"it has {size:,} bytes, over the limit of {max_bytes:,}")
+
+
+class FileTree:
+    """A folder, a zip or a single file. Its `File`s can be read until the `with` block ends."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.exists():
+            raise InputError(f"{root} does not exist. Check the path.")
+        self.root = root
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def files(self, enter: PathFilter = lambda path: True) -> Iterator[File]:
+        """Every file, in a fixed order. A zip below the root is opened only if `enter(its path)`."""
+        root = File(self.root.as_posix())
+        if self.root.is_dir():
+            for _, entries in _list_folders(self.root):
+                for entry in entries:
+                    yield from self._expand(File(entry.path.replace(os.sep, "/")), enter, depth=0)
+        elif ".zip" in root.name.lower():  # wget saves `name.zip?download=1`
+            yield from self._members(root, enter, depth=1)
+        else:
+            yield root
+
+    def _expand(self, file: File, enter: PathFilter, depth: int) -> Iterator[File]:
+        if file.path[-4:].lower() != ".zip":
+            yield file
+        elif enter(file.path):
+            yield from self._members(file, enter, depth + 1)
+
+    def _members(self, file: File, enter: PathFilter, depth: int) -> Iterator[File]:
+        if depth > MAX_NESTING:
+            raise InputError(f"{file.path} is nested more than {MAX_NESTING} zips deep. Unzip it first.")
+        stream = self._unpack(file) if file.member else None
+        try:
+            archive = self._open.enter_context(ZipFile(stream or file.path))
+        except ZIP_ERRORS as error:
+            raise _damaged(file, error) from None
+        if len(archive.infolist()) > MAX_FILES:
+            raise InputError(f"{file.path} holds over {MAX_FILES:,} files. Check that it is the right zip.")
+        for member in sorted(archive.infolist(), key=lambda member: member.filename):
+            name = member.filename.replace("\\", "/")
+            if member.flag_bits & 1:
+                raise InputError(f"{file.path} is protected by a password. Unzip it first.")
+            if not name.endswith("/") and "__MACOSX/" not in name and not _is_litter(name.rpartition("/")[2]):
+                yield from self._expand(File(f"{file.path}/{name}", archive, member), enter, depth)
+
+    def _unpack(self, file: File) -> IO[bytes]:
+        """Copy an inner zip to disk, since every seek in a compressed stream starts from its beginning."""
+        size = file.member.file_size if file.member else 0
+        folder = cache_dir("stores")
+        folder.mkdir(parents=True, exist_ok=True)
+        if size > MAX_NESTED_ZIP_BYTES:
+            raise InputError(f"{file.path} is over {MAX_NESTED_ZIP_BYTES >> 30} GiB. Unzip it first.")
+        if size > shutil.disk_usage(folder).free:
+            raise InputError(
+                f"Reading {file.path} needs {size / 1e6:,.0f} MB free in {folder}. "
+                "Make room, or set FEDGRAPH_CACHE to another folder."
+            )
+        copy = self._open.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        try:
+            with file.open() as stream, progress_bar(disable=size < 50e6) as progress:
+                task = progress.add_task(f"Unpacking {file.name} (MB)", total=-(-size // 10**6))
+                while chunk := stream.read(10**6):
+                    copy.write(chunk)
+                    progress.advance(task)
+        except ZIP_ERRORS as error:
+            raise _damaged(file, error) from None
+        return copy
+
+    def signature(self) -> str:
+        """A digest that changes when a file is added, removed, renamed or rewritten.
+
+        Past `MAX_FILES_DATED` files, one that is rewritten in place is noticed only if it is a zip.
+        """
+        if not self.root.is_dir():
+            return _stamp(self.root)
+        digest = hashlib.sha256()
+        folders = list(_list_folders(self.root))
+        date_all = sum(len(entries) for _, entries in folders) <= MAX_FILES_DATED
+        for folder, entries in folders:
+            lines = [folder, "" if date_all else _stamp(Path(folder))]
+            lines += [
+                entry.name + _stamp(entry) if date_all or entry.name[-4:].lower() == ".zip" else entry.name
+                for entry in entries
+            ]
+            digest.update("\0".join(lines).encode(errors="backslashreplace"))
+        return digest.hexdigest()
+
+
+def _damaged(file: File, error: Exception) -> InputError:
+    if isinstance(error, OSError) and error.strerror:
+        return InputError(f"Cannot read {file.path}: {error.strerror}. Check the file and its permissions.")
+    return InputError(f"{file.path} is cut off or damaged ({error}). Download or copy it again.")
+
+
+def _stamp(file: Path | os.DirEntry[str]) -> str:
+    try:
+        status = file.stat()
+    except OSError:  # a broken link, which the reader reports
+        return ""
+    return f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _is_litter(name: str) -> bool:
+    """Hidden files, and what macOS adds to a zip."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def _list_folders(root: Path) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
+    """Each folder with its files. Links are followed, but no folder is visited twice."""
+    pending, count = [str(root)], 0
+    # The cache may lie inside the data's folder, and is no part of the data.
+    seen = {os.path.realpath(cache_dir("stores"))}
+    while pending:
+        folder = pending.pop()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted((e for e in listing if not _is_litter(e.name)), key=lambda e: e.name)
+        except OSError as error:
+            raise InputError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
+        count += len(entries)
+        if count > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the data set's own folder.")
+        pending += [entry.path for entry in reversed(entries) if entry.is_dir()]
+        if files := [entry for entry in entries if not entry.is_dir()]:
+            yield folder, files

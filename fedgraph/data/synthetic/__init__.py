@@ -1,0 +1,1 @@
+"""The generated people of the demo data set."""

@@ -1,0 +1,133 @@
+"""Removing where a person stands, their size, the unit of length and the camera's direction."""
+
+import numpy as np
+
+from fedgraph.data.arrays import Floats
+from fedgraph.errors import InputError
+from fedgraph.skeleton import Layout
+
+# Rotations, never reflections, that bring each axis onto +y. They act on row vectors.
+_UPRIGHT = {
+    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "-y": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
+    "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "-z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "x": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],
+    "-x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
+}
+# Each landmark is the mean of the first set of joints that a layout has.
+_LANDMARKS = {
+    "hips": (("pelvis",), ("left_hip", "right_hip")),
+    "chest": (("thorax",), ("neck",), ("left_shoulder", "right_shoulder")),
+    "left_elbow": (("left_elbow",),),
+    "left_shoulder": (("left_shoulder",),),
+    "right_shoulder": (("right_shoulder",),),
+}
+_NEEDED = {"facing": ("left_shoulder", "right_shoulder"), "view": ("hips", "chest", "left_elbow")}
+_TINY = 1e-9
+
+
+class Normalise:
+    """Finds the map x ↦ (x − origin) · matrix of each person, from a few of their frames.
+
+    Modes:
+        none: The identity.
+        centre: FreqMixFormer's. The origin is the root joint in the first frame.
+        scale: The origin is the root joint's median place, and the unit is the median torso length.
+        facing: As `scale`, then turned about the vertical until the shoulders' median line lies along x.
+        view: STGAT's, from the first frame. The origin is the pelvis, pelvis → chest becomes the
+            unit vector along z, and the horizontal part of chest → left elbow points along x.
+
+    `centre`, `scale` and `facing` also bring the layout's `up` onto y.
+    """
+
+    def __init__(self, mode: str, layout: Layout) -> None:
+        self.mode = mode
+        self._upright = np.array(_UPRIGHT["y" if mode == "none" else layout.up], dtype=np.float64)
+        self._joints = {"root": [layout.root]}
+        for landmark, choices in _LANDMARKS.items():
+            for names in choices:
+                if all(layout.find(name) is not None for name in names):
+                    self._joints.setdefault(landmark, layout.indices(names))
+        for landmark in _NEEDED.get(mode, ()):
+            if landmark not in self._joints:
+                wanted = ", or ".join(" and ".join(names) for names in _LANDMARKS[landmark])
+                raise InputError(
+                    f"preprocess.normalise={mode} needs a joint called {wanted}, and layout '{layout.name}' "
+                    "has none. Name the joints so, or use preprocess.normalise=scale."
+                )
+
+    def __call__(self, poses: Floats) -> tuple[Floats, Floats]:
+        """For (people, frames, joints, 3), the origins (people, 3) and matrices (people, 3, 3)."""
+        matrix = np.broadcast_to(self._upright, (len(poses), 3, 3))
+        if self.mode == "none":
+            return np.zeros((len(poses), 3)), matrix
+        summarise = _first if self.mode in ("centre", "view") else _median
+        origin = summarise(self._landmark(poses, "hips" if self.mode == "view" else "root"))
+        unseen = np.isnan(origin[:, 0])
+        if unseen.any():
+            origin[unseen] = np.nan_to_num(summarise(_mean_joint(poses[unseen])))
+        if self.mode == "centre":
+            return origin, matrix
+
+        torso = self._landmark(poses, "chest") - self._landmark(poses, "hips")
+        size = summarise(np.linalg.norm(torso, axis=-1, keepdims=True))[:, 0]
+        unseen = ~(size > _TINY)
+        if unseen.any():
+            size[unseen] = _spread(poses[unseen])
+        if self.mode == "facing":
+            across = self._landmark(poses, "right_shoulder") - self._landmark(poses, "left_shoulder")
+            y = matrix[:, :, 1]
+            x = _perpendicular(_median(across), y)
+            matrix = np.stack([x, y, np.cross(x, y)], axis=-1)
+        elif self.mode == "view":
+            z = _unit(_first(torso), fallback=matrix[:, :, 1])
+            x = _perpendicular(
+                _first(self._landmark(poses, "left_elbow") - self._landmark(poses, "chest")), z
+            )
+            matrix = np.stack([x, np.cross(z, x), z], axis=-1)
+        return origin, matrix / size[:, None, None]
+
+    def _landmark(self, poses: Floats, name: str) -> Floats:
+        if name not in self._joints:
+            return np.full((*poses.shape[:2], 3), np.nan)
+        return poses[:, :, self._joints[name]].mean(axis=2, dtype=np.float64)
+
+
+def _first(values: Floats) -> Floats:
+    """Of (people, frames, channels), each person's first frame that is not NaN."""
+    return values[np.arange(len(values)), np.isnan(values[..., 0]).argmin(axis=1)]
+
+
+def _median(values: Floats) -> Floats:
+    """`np.nanmedian` over frames, but many times faster, and silent on a person who is never seen."""
+    ordered, people = np.sort(values, axis=1), np.arange(len(values))
+    count = (~np.isnan(values[..., 0])).sum(axis=1)
+    return (ordered[people, (count - 1) // 2] + ordered[people, count // 2]) / 2
+
+
+def _mean_joint(values: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=2, dtype=np.float64) / (~np.isnan(values)).sum(axis=2)
+
+
+def _spread(poses: Floats) -> Floats:
+    """The joints' RMS distance from their mean. For a whole body, it is close to the torso's length."""
+    squares = _mean_joint(np.square(poses - _mean_joint(poses)[:, :, None])).sum(axis=-1, keepdims=True)
+    spread = np.sqrt(_median(squares)[:, 0])
+    return np.where(spread > _TINY, spread, 1.0)
+
+
+def _unit(vectors: Floats, fallback: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(lengths > _TINY, vectors / np.maximum(lengths, _TINY), fallback)
+
+
+def _perpendicular(vectors: Floats, axis: Floats) -> Floats:
+    """The direction of the part of `vectors` that is square to `axis`, or any such if there is none."""
+
+    def square_part(of: Floats) -> Floats:
+        return of - (of * axis).sum(axis=-1, keepdims=True) * axis
+
+    spare = square_part(np.eye(3)[(np.abs(axis[:, 0]) > 0.9).astype(int)])
+    return _unit(square_part(vectors), fallback=_unit(spare, fallback=spare))

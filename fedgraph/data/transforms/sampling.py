@@ -1,0 +1,49 @@
+"""Choosing a fixed number of frames from a clip of any length.
+
+A sampler takes the clip's length and returns positions in it, which may fall between two frames.
+It draws from `rng` in training, and is given None in evaluation.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fedgraph.data.arrays import Floats
+
+Sampler = Callable[[int, int, np.random.Generator | None], Floats]
+
+
+def uniform(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
+    """Evenly spaced over the whole clip. In training, up to a tenth is first cut from each end."""
+    start, end = (0.0, 0.0) if rng is None else rng.random(2) * (0.1 * length)
+    return _resample(start, length - start - end, frames)
+
+
+def stgat(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
+    """STGAT's: select 150 whole frames, then crop 128 consecutive ones. Other lengths keep that ratio."""
+    selected = round(frames * 150 / 128)
+    if rng is None:
+        chosen, start = np.arange(selected) * length // selected, (selected - frames) // 2
+    else:
+        repeats = -(-selected // length)
+        chosen = np.sort(rng.choice(length * repeats, selected, replace=False, shuffle=False) // repeats)
+        start = int(rng.integers(selected - frames + 1))
+    return chosen[start : start + frames].astype(np.float64)
+
+
+def freqmixformer(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
+    """FreqMixFormer's: crop 50 to 100% of the clip (95% in evaluation), then resample it linearly."""
+    if rng is None:
+        start = int(0.025 * length)
+        return _resample(start, length - 2 * start, frames)
+    kept = min(length, max(64, int(rng.uniform(0.5, 1) * length)))
+    return _resample(int(rng.integers(length - kept + 1)), kept, frames)
+
+
+def _resample(start: float, span: float, frames: int) -> Floats:
+    """The centres of `frames` equal parts of a span."""
+    centres = np.arange(0.5, frames) * (span / frames) - 0.5
+    return start + np.maximum(np.minimum(centres, span - 1), 0)
+
+
+SAMPLERS: dict[str, Sampler] = {"uniform": uniform, "stgat": stgat, "freqmixformer": freqmixformer}
