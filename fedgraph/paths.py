@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_dir(purpose: str) -> Path:
     """The cache folder for one purpose. It may not exist yet. `FEDGRAPH_CACHE` moves the whole cache."""
-    root = os.environ.get("FEDGRAPH_CACHE") or user_cache_path("fedgraph")
+    root: str | Path | None = os.environ.get("FEDGRAPH_CACHE")
+    if not root:
+        # Imported here, so that the kernels run where only torch and PyG are installed.
+        from platformdirs import user_cache_path
+
+        root = user_cache_path("fedgraph")
     return Path(root).expanduser().absolute() / purpose
 
 

@@ -29,3 +29,13 @@ Precision = Annotated[str | None, Option(help="fp32 or bf16.")]
 Backend = Annotated[str | None, Option(help="auto, fused or reference.")]
 Workers = Annotated[int | None, Option(help="Local processes that share the clients.")]
 Threads = Annotated[int | None, Option(help="CPU threads per worker.")]
+
+Method = Annotated[
+    str | None,
+    Option(
+        help="local, centralized, fedavg, fedprox, moon, scaffold, fednova, fedbn, fedper, fedrep, fedap, "
+        "apfl, ditto, perfedavg, ifca, fedclar, cf-stgat, or package.module:Class."
+    ),
+]
+Out = Annotated[Path | None, Option(help="The folder to write. By default, a new one in runs/.")]
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out from its last finished round.")]

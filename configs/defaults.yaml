@@ -1,0 +1,3 @@
+# What each data set changes in the default configuration.
+mmasd:
+  model: {name: freqmixformer}

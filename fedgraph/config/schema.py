@@ -1,0 +1,74 @@
+"""Every config key, with its type, its default and its allowed values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fedgraph.config.fields import setting
+from fedgraph.data.config import DataConfig, PreprocessConfig
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class ModelConfig:
+    name: str = "stgat"
+    size: str = "tiny"
+    #: Values that replace those of the size's preset.
+    architecture: dict[str, Any] = field(default_factory=dict)
+    #: A finished run to start from, and the client whose model to take instead of the general one.
+    init_from: str | None = None
+    init_client: str | None = None
+
+
+@dataclass
+class TrainConfig:
+    rounds: int = setting(12, at_least=1)
+    local_epochs: int = setting(1, at_least=1)
+    batch_size: int = setting(16, at_least=1)
+    lr: float = setting(0.05, above=0)
+    momentum: float = setting(0.9, between=(0, 0.999))
+    nesterov: bool = True
+    weight_decay: float = setting(5e-4, at_least=0)
+    label_smoothing: float = setting(0.0, between=(0, 1))
+    warmup_rounds: int = setting(0, at_least=0)
+    schedule: str = setting("cosine", choices=("cosine", "step"))
+    #: The round in which the cosine ends. By default, the last.
+    decay_end: int | None = setting(None, at_least=1)
+    #: The rounds after which the step schedule divides the rate by 10.
+    milestones: list[int] = field(default_factory=list)
+    #: Restrict each client's loss and predictions to the classes that it trains on.
+    own_classes: bool = False
+
+
+@dataclass
+class FederationConfig:
+    #: The share of the clients that is picked each round.
+    participation: float = setting(1.0, between=(0, 1), above=0)
+    #: The chance that a picked client does not reply.
+    dropout: float = setting(0.0, between=(0, 1))
+    #: Clients that are scored but never train.
+    unseen: list[str] = field(default_factory=list)
+    #: The share of an unseen client's test clips that it may adapt on. They are then not scored.
+    support_fraction: float = setting(0.0, between=(0, 0.9))
+    score_every: int = setting(1, at_least=1)
+
+
+@dataclass
+class RunConfig:
+    format_version: int = FORMAT_VERSION
+    #: `name`, and that method's own settings.
+    method: dict[str, Any] = field(default_factory=lambda: {"name": "fedavg"})
+    model: ModelConfig = field(default_factory=ModelConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    preprocess: PreprocessConfig = field(default_factory=PreprocessConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    federation: FederationConfig = field(default_factory=FederationConfig)
+    seed: int = setting(0, at_least=0)
+    device: str = "auto"
+    precision: str = setting("fp32", choices=("fp32", "bf16"))
+    backend: str = setting("auto", choices=("auto", "fused", "reference"))
+    workers: int = setting(1, at_least=1)
+    #: CPU threads per worker. By default the workers share the cores.
+    threads: int | None = setting(None, at_least=1)
+    #: Seconds of silence after which a worker counts as hung.
+    worker_timeout: float = setting(600.0, above=0)

@@ -1,0 +1,103 @@
+"""A model's named tensors: which kind each is, and how they are averaged."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from fedgraph.federation.payload import Weights
+
+
+def live_tensors(model: nn.Module) -> Weights:
+    """The model's own parameters and stored buffers. A tied tensor appears once, under its first name."""
+    stored = model.state_dict(keep_vars=True)
+    first_names = {id(tensor): name for name, tensor in reversed(stored.items())}
+    return {name: tensor for name, tensor in stored.items() if first_names[id(tensor)] == name}
+
+
+def copy_weights(tensors: Weights) -> Weights:
+    """A snapshot in main memory, which later training does not change."""
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def load_weights(tensors: Weights, weights: Weights) -> None:
+    """Overwrite every one of a model's `live_tensors`."""
+    for name, tensor in tensors.items():
+        tensor.copy_(weights[name])
+
+
+def pick(weights: Weights, names: Collection[str]) -> Weights:
+    return {name: tensor for name, tensor in weights.items() if name in names}
+
+
+@dataclass(frozen=True)
+class TensorNames:
+    """The names of a model's tensors by role, found from module types and never from spelling.
+
+    Attributes:
+        parameters: What gradients train. The other tensors may only be combined with convex weights.
+        norm: Everything in batch norm layers.
+        head: Everything in the final linear layer.
+    """
+
+    all: frozenset[str]
+    parameters: frozenset[str]
+    norm: frozenset[str]
+    head: frozenset[str]
+
+    @classmethod
+    def of(cls, model: nn.Module) -> Self:
+        tensors = live_tensors(model)
+
+        def owned_by(modules: Iterable[nn.Module]) -> frozenset[str]:
+            owned = {id(tensor) for module in modules for tensor in live_tensors(module).values()}
+            return frozenset(name for name, tensor in tensors.items() if id(tensor) in owned)
+
+        return cls(
+            all=frozenset(tensors),
+            parameters=frozenset(name for name, tensor in tensors.items() if tensor.requires_grad),
+            norm=owned_by(module for module in model.modules() if isinstance(module, _BatchNorm)),
+            head=owned_by([model.get_submodule("classifier")]),
+        )
+
+
+class WeightedMean:
+    """A running mean of models, summed in float64. Integer counters take their maximum."""
+
+    def __init__(self) -> None:
+        self.total_weight = 0.0
+        self._sums: Weights = {}
+        self._dtypes: dict[str, torch.dtype] = {}
+
+    def add(self, weights: Weights, weight: float) -> None:
+        if weight < 0:
+            raise ValueError("A negative weight could make a running variance negative.")
+        if weight == 0:
+            return
+        self.total_weight += weight
+        for name, tensor in weights.items():
+            if name not in self._sums:
+                self._dtypes[name] = tensor.dtype
+                self._sums[name] = tensor.double() * weight if tensor.is_floating_point() else tensor
+            elif tensor.is_floating_point():
+                self._sums[name].add_(tensor, alpha=weight)
+            else:
+                self._sums[name] = torch.maximum(self._sums[name], tensor)
+
+    def result(self) -> Weights:
+        return {name: self._mean(total).to(self._dtypes[name]) for name, total in self._sums.items()}
+
+    def _mean(self, total: Tensor) -> Tensor:
+        return total / self.total_weight if total.is_floating_point() else total
+
+
+def weighted_mean(weighted_models: Iterable[tuple[Weights, float]]) -> Weights:
+    """The mean of (model, weight) pairs, holding one model at a time."""
+    mean = WeightedMean()
+    for weights, weight in weighted_models:
+        mean.add(weights, weight)
+    return mean.result()

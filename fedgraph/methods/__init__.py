@@ -1,0 +1,1 @@
+"""One file per federated method, with its client half and its server half."""

@@ -1,0 +1,113 @@
+"""Adaptive personalised federated learning."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from fedgraph.config import setting
+from fedgraph.federation.ensemble import Ensemble, single
+from fedgraph.federation.learner import Learner
+from fedgraph.federation.payload import Payload, Weights
+from fedgraph.federation.trainer import Trainer
+from fedgraph.federation.weights import pick
+from fedgraph.methods.fedavg import FedAvg
+
+
+class APFL(FedAvg):
+    """From "Adaptive Personalized Federated Learning" (Deng, Kamani and Mahdavi, arXiv:2003.13461).
+
+    A client keeps a private model u and a weight α. With x its copy of the global model w, and
+    h = ∇f(αu + (1 − α)x), each batch makes three updates from the values before it:
+
+        x ← x − η∇f(x),   u ← u − ηαh,   α ← clip(α − η_α⟨h, u − x⟩, 0, 1).
+
+    Only x is sent, and the server is FedAvg's. The client is scored with αu + (1 − α)w.
+    u never runs alone, so the running statistics stored with it are those of the mixture.
+    """
+
+    @dataclass
+    class Settings:
+        alpha: float = setting(0.01, between=(0, 1))
+        adaptive: bool = True
+        #: η_α. By default, the round's learning rate.
+        alpha_lr: float | None = setting(None, at_least=0)
+        #: Mix the two models' parameters, as the paper does, or their logits, as its code does.
+        mix: str = setting("parameters", choices=("parameters", "logits"))
+        #: Score with the statistics that the mixture gathered in training, or measure them again.
+        statistics: str = setting("running", choices=("running", "measured"))
+
+    scored_with = "its own mixture of the global model and its private one"
+
+    def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
+        private_weights, alpha = self._private(state)
+        alpha_lr = trainer.lr if self.settings.alpha_lr is None else self.settings.alpha_lr
+        shared = trainer.learner(message["model"])
+        private = trainer.learner(private_weights)
+        mixture = trainer.learner(private_weights) if self.settings.mix == "parameters" else None
+
+        def backward(batch: Batch) -> Tensor:
+            nonlocal alpha
+            if mixture is None:
+                loss, slope = backward_mixing_logits(batch, shared, private, alpha)
+            else:
+                loss, slope = backward_mixing_parameters(batch, shared, private, mixture, alpha)
+            trainer.require_finite(slope)
+            private.step()
+            if self.settings.adaptive:
+                alpha = min(max(alpha - alpha_lr * slope, 0.0), 1.0)
+            return loss
+
+        trainer.fit(shared, backward)
+        trainer.record["alpha"] = alpha
+        kept = (mixture or private).weights() | pick(private.weights(), private.parameters)
+        return {"model": shared.weights()}, {
+            "private": kept,
+            "alpha": torch.tensor(alpha, dtype=torch.float64),
+        }
+
+    def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
+        shared = message["model"]
+        if not state:
+            return single(shared)
+        private, alpha = self._private(state)
+        measure = self.settings.statistics == "measured"
+        if self.settings.mix == "logits":
+            members = [trainer.with_own_statistics(each) if measure else each for each in (private, shared)]
+            return Ensemble(members=members, shares=[alpha, 1 - alpha], averaged="logits")
+        parameters = pick(shared, self.task.names.parameters)
+        mixed = private | {name: tensor.lerp(private[name], alpha) for name, tensor in parameters.items()}
+        return single(trainer.with_own_statistics(mixed) if measure else mixed)
+
+    def _private(self, state: Payload) -> tuple[Weights, float]:
+        return state.get("private", self.task.initial), float(state.get("alpha", self.settings.alpha))
+
+
+def backward_mixing_parameters(
+    batch: Batch, shared: Learner, private: Learner, mixture: Learner, alpha: float
+) -> tuple[Tensor, float]:
+    """Set the gradients of x and u. Return x's loss, and the slope in α of the mixture's loss."""
+    with torch.no_grad():
+        for name, mixed in mixture.parameters.items():
+            torch.lerp(shared.parameters[name], private.parameters[name], alpha, out=mixed)
+    mixture.backward(batch)
+    slopes = []
+    with torch.no_grad():
+        for name, gradient in mixture.gradients.items():
+            slopes.append((gradient * (private.parameters[name] - shared.parameters[name])).sum())
+            private.parameters[name].grad = gradient.mul_(alpha)
+    return shared.backward(batch), float(torch.stack(slopes).sum())
+
+
+def backward_mixing_logits(
+    batch: Batch, shared: Learner, private: Learner, alpha: float
+) -> tuple[Tensor, float]:
+    """The same, for the mixture α·logits(u) + (1 − α)·logits(x)."""
+    shared_logits = shared.logits(batch)
+    weight = torch.tensor(alpha, dtype=torch.float64, device=shared_logits.device, requires_grad=True)
+    mixed = weight * private.logits(batch) + (1 - weight) * shared_logits.detach()
+    mixed_loss = private.criterion(mixed, batch.y)
+    (slope,) = torch.autograd.grad(mixed_loss, weight, retain_graph=True)
+    private.differentiate(mixed_loss)
+    return shared.differentiate(shared.criterion(shared_logits, batch.y)), float(slope)

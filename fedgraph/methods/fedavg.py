@@ -1,0 +1,46 @@
+"""Federated averaging, which most other methods extend."""
+
+from collections.abc import Iterator, Sequence
+
+from fedgraph.federation.ensemble import Ensemble, single
+from fedgraph.federation.method import Method, Reply, Round
+from fedgraph.federation.payload import Payload, Weights
+from fedgraph.federation.task import Client
+from fedgraph.federation.trainer import Trainer
+from fedgraph.federation.weights import pick, weighted_mean
+
+
+class FedAvg(Method):
+    """From "Communication-Efficient Learning of Deep Networks from Decentralized Data"
+    (McMahan et al., AISTATS 2017).
+
+    Client i runs SGD from w and returns wᵢ. With nᵢ its number of clips, the server sets
+
+        w ← Σ nᵢwᵢ / Σ nᵢ
+
+    over the clients that replied, batch norm's running statistics included.
+    """
+
+    scored_with = "the global model"
+    unseen_scored_with = "the global model"
+
+    def initial_state(self, clients: Sequence[Client]) -> Payload:
+        return {"model": pick(self.task.initial, self.shared)}
+
+    def message(self, state: Payload, client: Client) -> Payload:
+        return {"model": state["model"]}
+
+    def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
+        models = ((reply.payload["model"], reply.client.train_clips) for reply in replies)
+        return state | {"model": weighted_mean(models)}
+
+    def general_model(self, state: Payload) -> Weights | None:
+        return state["model"]
+
+    def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
+        learner = trainer.learner(message["model"])
+        trainer.fit(learner)
+        return {"model": learner.weights()}, state
+
+    def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
+        return single(message["model"])

@@ -1,0 +1,14 @@
+"""The baseline without federation."""
+
+from fedgraph.methods.partly_personal import PartlyPersonal
+
+
+class Local(PartlyPersonal):
+    """Each client trains alone, from the common initial model and on the same schedule: wᵢ ← SGD(wᵢ)."""
+
+    scored_with = "the model that it trained alone"
+    unseen_scored_with = "nothing, since there is no shared model"
+
+    @property
+    def personal(self) -> frozenset[str]:
+        return self.task.names.all

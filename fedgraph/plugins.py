@@ -1,0 +1,32 @@
+"""Classes that users name as `package.module:Class`."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+from fedgraph.errors import InputError
+
+Base = TypeVar("Base")
+
+
+def import_class(spec: str, base: type[Base]) -> type[Base]:
+    """Import a subclass of `base` from an installed package or from the current folder."""
+    module_name, _, class_name = spec.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), class_name)):
+        raise InputError(f"'{spec}' does not name a class. Write it as package.module:Class.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ImportError as error:
+        raise InputError(
+            f"Cannot import '{spec}': {error}. Install its package, or run from the folder that holds it."
+        ) from error
+    found = getattr(module, class_name, None)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(
+            f"Module '{module_name}' has no class '{class_name}' that derives from "
+            f"{base.__module__}.{base.__name__}. Check the name and the base class."
+        )
+    return found

@@ -1,0 +1,33 @@
+"""From a command's options to a configuration, and to the folder that it goes to or continues."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fedgraph.config import RunConfig, load_config
+from fedgraph.config.loading import Settings
+from fedgraph.console import log
+from fedgraph.runs.folder import RunFolder
+from fedgraph.runs.warm_start import inherited_values
+
+PathLike = str | os.PathLike[str]
+
+
+def understand(
+    config: PathLike | None, settings: Settings | None, out: PathLike | None, resume: bool, **flags: Any
+) -> tuple[RunConfig, RunFolder | None]:
+    """The folder is None if the run is to claim a new one in `runs/`. Nothing is written yet."""
+    load = partial(load_config, config, settings, required=("method", "dataset"), **flags)
+    folder = None if out is None else RunFolder(Path(out).expanduser())
+    if resume and folder is None:
+        folder = RunFolder.latest_default(load())
+    if resume and folder is not None and folder.started:
+        return load(base=folder.config_values()), folder
+    if folder is not None:
+        folder.require_unused()
+    if resume:
+        log.info("There is no run to resume, so this one starts at round 1.")
+    fresh = load()
+    source = fresh.model.init_from
+    return fresh if source is None else load(base=inherited_values(source)), folder

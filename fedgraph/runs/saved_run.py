@@ -1,0 +1,72 @@
+"""Reading a run folder, finished or not, without its data."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from fedgraph.config import load_config
+from fedgraph.errors import InputError, unknown_name
+from fedgraph.federation.checkpoint import GENERAL_MODEL, Checkpoint, readable_checkpoints
+from fedgraph.federation.ensemble import Ensemble, EnsembleModel
+from fedgraph.federation.weights import live_tensors, load_weights
+from fedgraph.runs.assembly import build_task
+from fedgraph.runs.folder import RunFolder, read_json
+
+
+class SavedRun:
+    """A run as it stood when it was opened."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._folder = RunFolder(self.path)
+        if not self._folder.started:
+            raise InputError(f"{self.path} is not a run folder. Pass the folder that `fedgraph run` named.")
+        self.config = load_config(base=self._folder.config_values())
+        self.setup = self._folder.setup()
+        self.layout = self.setup.layout
+        self.classes = self.setup.classes
+        self.client_names = [client.name for client in self.setup.clients]
+        self.checkpoint: Checkpoint | None = next(readable_checkpoints(self._folder.checkpoints), None)
+
+    @cached_property
+    def summary(self) -> dict[str, Any] | None:
+        """`summary.json`, or None until the run has finished."""
+        return read_json(self._folder.summary_file) if self._folder.summary_file.exists() else None
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        """The lines of `metrics.jsonl`."""
+        return (
+            [json.loads(line) for line in self.checkpoint.metrics().splitlines()] if self.checkpoint else []
+        )
+
+    def ensemble(self, client: str | None = None) -> Ensemble:
+        """The weights that `client` was scored with, or the general model's."""
+        if self.checkpoint is None or self.checkpoint.model_digest is None:
+            raise InputError(f"The run in {self.path} has not finished. Complete it with --resume.")
+        if client is not None and client not in self.client_names:
+            raise unknown_name("client", client, self.client_names)
+        found = self.checkpoint.model(GENERAL_MODEL if client is None else self.client_names.index(client))
+        if found is None:
+            owners = [name for at, name in enumerate(self.client_names) if str(at) in self.checkpoint.models]
+            wanted = "general model" if client is None else f"model for client '{client}'"
+            remedy = f"Name one of these clients: {', '.join(owners)}" if owners else "Use a site's folder"
+            raise InputError(
+                f"The {self.config.method['name']} run in {self.path} has no {wanted}. {remedy}."
+            )
+        return found
+
+    def model(self, client: str | None = None) -> nn.Module:
+        """That model on the CPU, in evaluation mode."""
+        ensemble = self.ensemble(client)
+        task = build_task(self.config, self.layout, len(self.classes), backend="auto")
+        members = [task.seeded_model("saved") for _ in ensemble["members"]]
+        for member, weights in zip(members, ensemble["members"], strict=True):
+            load_weights(live_tensors(member), weights)
+        if len(members) == 1:
+            return members[0].eval()
+        return EnsembleModel(members, ensemble["shares"], ensemble["averaged"]).eval()

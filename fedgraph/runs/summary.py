@@ -1,0 +1,67 @@
+"""A finished run's result, and its `summary.json`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedgraph.config import RunConfig
+from fedgraph.federation.checkpoint import Checkpoint
+from fedgraph.runs.setup import Setup
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What `fedgraph.run` returns: the run folder, and the content of its `summary.json`."""
+
+    path: Path
+    summary: dict[str, Any]
+
+
+def summarise(
+    config: RunConfig, setup: Setup, checkpoint: Checkpoint, resumed_from_round: int | None
+) -> dict[str, Any]:
+    """The figures of the last round, never of the best."""
+    records = [json.loads(line) for line in checkpoint.metrics().splitlines()]
+    test = records[-1]["test"]
+    traffic = [by_client for record in records for by_client in record["bytes"].values()]
+
+    def total_bytes(client: str, direction: str) -> int:
+        return sum(by_client[client][direction] for by_client in traffic if client in by_client)
+
+    return {
+        "format_version": FORMAT_VERSION,
+        "method": config.method["name"],
+        "dataset": config.data.dataset,
+        "synthetic": setup.synthetic,
+        "model": config.model.name,
+        "backend": setup.backend,
+        "fallback_reason": setup.fallback_reason,
+        "rounds": checkpoint.round_number,
+        "seconds": round(checkpoint.seconds, 3),
+        "workers": config.workers,
+        "resumed_from_round": resumed_from_round,
+        "split": config.data.split,
+        "validation": config.data.validation,
+        "own_classes": config.train.own_classes,
+        "scored_with": setup.scored_with,
+        "unseen_scored_with": setup.unseen_scored_with,
+        "accuracy": test["accuracy"],
+        "balanced_accuracy": test["balanced_accuracy"],
+        "loss": test["loss"],
+        "clients": [
+            {
+                "name": client.name,
+                "train_clips": client.train_clips,
+                "test_clips": client.test_clips,
+                "accuracy": test["clients"].get(client.name, {}).get("accuracy"),
+                "balanced_accuracy": test["clients"].get(client.name, {}).get("balanced_accuracy"),
+                "bytes_sent": total_bytes(client.name, "sent"),
+                "bytes_received": total_bytes(client.name, "received"),
+            }
+            for client in setup.clients
+        ],
+        "model_digest": checkpoint.model_digest,
+    }

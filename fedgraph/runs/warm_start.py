@@ -1,0 +1,51 @@
+"""Starting from a finished run's weights: `model.init_from`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fedgraph.config.schema import ModelConfig
+from fedgraph.console import log
+from fedgraph.errors import InputError
+from fedgraph.federation.payload import Weights
+from fedgraph.federation.task import Task
+from fedgraph.runs.saved_run import SavedRun
+
+
+def inherited_values(source: str) -> dict[str, Any]:
+    """The config values that the source's weights were trained for."""
+    config = SavedRun(source).config
+    return {
+        "model": asdict(config.model) | {"init_from": None, "init_client": None},
+        "preprocess": asdict(config.preprocess),
+    }
+
+
+def pretrained_weights(model: ModelConfig, task: Task, classes: list[str]) -> Weights | None:
+    """The source's weights. Classes are matched by name, and a new class starts at random."""
+    if model.init_from is None:
+        return None
+    source, layout = SavedRun(model.init_from), task.template.layout
+    if (source.layout.joints, source.layout.bones) != (layout.joints, layout.bones):
+        raise InputError(
+            f"{source.path} was trained on layout '{source.layout.name}', and this data has '{layout.name}'. "
+            "Start from a run on the same joints, or leave out model.init_from."
+        )
+    weights, *others = source.ensemble(model.init_client)["members"]
+    if others:
+        raise InputError(
+            f"Client '{model.init_client}' of {source.path} has several models. Leave out model.init_client."
+        )
+    known = [name for name in classes if name in source.classes]
+    for name in task.names.head.intersection(weights):
+        head = task.initial[name].clone()
+        if head.shape[1:] == weights[name].shape[1:]:
+            head[[classes.index(c) for c in known]] = weights[name][[source.classes.index(c) for c in known]]
+        weights[name] = head
+    shapes, wanted = ({name: t.shape for name, t in each.items()} for each in (weights, task.initial))
+    if shapes != wanted:
+        raise InputError(
+            f"The model of {source.path} has other tensors than this run's. Leave out --model, --size and "
+            "any model.architecture or preprocess setting, and the run takes them from there."
+        )
+    log.info("Starting from %s, which knows %d of the %d classes.", source.path, len(known), len(classes))
+    return weights
