@@ -1,6 +1,8 @@
 """Classifiers of skeleton clips."""
 
+from fedgraph.models.authors_weights import load_authors_weights
 from fedgraph.models.base import SkeletonModel
+from fedgraph.models.freqmixformer import FreqMixFormer
 from fedgraph.models.stgat import STGAT
 
-__all__ = ["STGAT", "SkeletonModel"]
+__all__ = ["STGAT", "FreqMixFormer", "SkeletonModel", "load_authors_weights"]

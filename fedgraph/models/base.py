@@ -1,6 +1,7 @@
 """What the training loop, the methods and the reports expect of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from numbers import Integral
 from typing import Any, ClassVar
@@ -11,10 +12,10 @@ from torch_geometric.data import Data
 
 from fedgraph.data.graph import dense_clips
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.ops.backend import check_backend
 from fedgraph.skeleton import LayoutLike, get_layout
 from fedgraph.skeleton.topology import adjacency
 
-BACKENDS = ("auto", "fused", "reference")
 COORDINATES = 3
 
 
@@ -56,12 +57,10 @@ class SkeletonModel(nn.Module):
         **architecture: Any,
     ) -> None:
         super().__init__()
-        if backend not in BACKENDS:
-            raise unknown_name("backend", backend, BACKENDS)
         self.architecture = self._resolve_preset(size, architecture)
         self.layout = get_layout(layout)
         self.size = size
-        self.backend = backend
+        self.backend = check_backend(backend)
         self.num_classes = positive_int("num_classes", num_classes)
         frames = self.default_frames(size) if num_frames is None else num_frames
         self.num_frames = positive_int("num_frames", frames)
@@ -115,6 +114,18 @@ class SkeletonModel(nn.Module):
             )
         return clips.to(weight.dtype)
 
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Switch to evaluation mode without gradients, then give each layer its own mode back."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for module, training in modes.items():
+                module.training = training
+
     def _check_layout(self, batch: Data, joints: int) -> None:
         if joints != self.layout.num_joints:
             cause = f"has {self.layout.num_joints} joints, but the clips have {joints}"
@@ -151,3 +162,10 @@ def positive_int(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"`{name}` must be a whole number of at least 1, not {value!r}.")
     return int(value)
+
+
+def positive_ints(name: str, values: object) -> list[int]:
+    """`values` as a list, if they are one or more whole numbers of at least 1."""
+    if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+        raise InputError(f"`{name}` must be a list of whole numbers, not {values!r}.")
+    return [positive_int(name, value) for value in values]

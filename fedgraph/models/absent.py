@@ -1,0 +1,38 @@
+"""Computing absent persons once. They are all zeros, so their activations are the same."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Distinct(NamedTuple):
+    """The distinct sequences of a batch whose persons are folded into its first axis.
+
+    Attributes:
+        kept: The index of each distinct sequence.
+        counts: How many sequences each of them stands for.
+        origins: For every sequence, the position in `kept` of the one that stands for it.
+    """
+
+    kept: Tensor
+    counts: Tensor
+    origins: Tensor
+
+
+def distinct_sequences(clips: Tensor, *, by_person: bool = False) -> Distinct | None:
+    """Find what to compute of `[clips, persons, ...]`, or None to compute everything.
+
+    `by_person` is for a model that treats the first and the second person differently.
+    """
+    # The input's gradient differs between absent persons, and a compiled graph needs fixed shapes.
+    if clips.requires_grad or torch.compiler.is_compiling():
+        return None
+    present = clips.flatten(0, 1).flatten(1).any(dim=1)
+    index = torch.arange(len(present), device=clips.device)
+    absent = len(present) + index % (clips.size(1) if by_person else 1)
+    _, origins, counts = torch.where(present, index, absent).unique(return_inverse=True, return_counts=True)
+    if len(counts) == len(present):
+        return None
+    kept = torch.zeros_like(counts).scatter_reduce_(0, origins, index, "amax")
+    return Distinct(kept, counts.to(torch.promote_types(clips.dtype, torch.float32)), origins)
