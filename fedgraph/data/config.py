@@ -48,6 +48,7 @@ class DataConfig:
         fold: Which one, from 0.
         validation: Drop the test clips, and score fold `fold` of the training subjects in their place.
         seed: The seed of `random`, `iid` and `dirichlet`, if it is not to be the run's.
+        child_only: For MMASD+, keep only the tracks labelled 1, which is probably the child.
     """
 
     dataset: str = "demo"
@@ -62,6 +63,7 @@ class DataConfig:
     fold: int = 0
     validation: bool = False
     seed: int | None = None
+    child_only: bool = False
 
     def check(self) -> None:
         """Refuse values that no data set could honour."""
@@ -73,6 +75,10 @@ class DataConfig:
         _require(0 < self.test_fraction < 1, "data.test_fraction", self.test_fraction, "between 0 and 1")
         _require(self.folds is None or self.folds >= 2, "data.folds", self.folds, "at least 2")
         _require(self.seed is None or self.seed >= 0, "data.seed", self.seed, "0 or more")
+        is_mmasd = self.dataset == "mmasd"
+        _require(
+            is_mmasd or not self.child_only, "data.child_only", "true", "false unless the data is MMASD+"
+        )
         if self.num_folds is None:
             _require(self.fold == 0, "data.fold", self.fold, "0 unless data.folds is set")
         else:

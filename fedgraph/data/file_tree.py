@@ -64,12 +64,17 @@ class File:
 
 
 class FileTree:
-    """A folder, a zip or a single file. Its `File`s can be read until the `with` block ends."""
+    """A folder, a zip or a single file. Its `File`s can be read until the `with` block ends.
+
+    Attributes:
+        folders: The folders that `files` has passed through so far, the empty ones included.
+    """
 
     def __init__(self, root: Path) -> None:
         if not root.exists():
             raise InputError(f"{root} does not exist. Check the path.")
         self.root = root
+        self.folders: set[str] = set()
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -82,7 +87,8 @@ class FileTree:
         """Every file, in a fixed order. A zip below the root is opened only if `enter(its path)`."""
         root = File(self.root.as_posix())
         if self.root.is_dir():
-            for _, entries in _list_folders(self.root):
+            for folder, entries in _list_folders(self.root):
+                self.folders.add(folder.replace(os.sep, "/"))
                 for entry in entries:
                     yield from self._expand(File(entry.path.replace(os.sep, "/")), enter, depth=0)
         elif ".zip" in root.name.lower():  # wget saves `name.zip?download=1`
@@ -110,7 +116,11 @@ class FileTree:
             name = member.filename.replace("\\", "/")
             if member.flag_bits & 1:
                 raise InputError(f"{file.path} is protected by a password. Unzip it first.")
-            if not name.endswith("/") and "__MACOSX/" not in name and not _is_litter(name.rpartition("/")[2]):
+            if "__MACOSX/" in name or _is_litter(name.rpartition("/")[2]):
+                continue
+            if name.endswith("/"):
+                self.folders.add(f"{file.path}/{name[:-1]}")
+            else:
                 yield from self._expand(File(f"{file.path}/{name}", archive, member), enter, depth)
 
     def _unpack(self, file: File) -> IO[bytes]:
@@ -194,5 +204,4 @@ def _list_folders(root: Path) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
         if count > MAX_FILES:
             raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the data set's own folder.")
         pending += [entry.path for entry in reversed(entries) if entry.is_dir()]
-        if files := [entry for entry in entries if not entry.is_dir()]:
-            yield folder, files
+        yield folder, [entry for entry in entries if not entry.is_dir()]

@@ -12,7 +12,8 @@ GATE = 0.4
 # A track loses this much of the gate's worth of priority once it misses a frame, so that a
 # passing double detection does not take over the person whom it doubled.
 _STALE_COST = 0.25
-_FORBIDDEN = 1e6
+# Just above any match within the gate, so that one good match beats two far-fetched ones.
+_UNMATCHED = 1.3
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def track_people(
     poses, frames = poses[visible], frames[visible]
     if not len(poses):
         return []
-    places, reaches = _locate(poses, anchor)
+    joints, places, reaches = _locate(poses, anchor)
 
     owners = np.full(len(poses), -1)
     latest = np.empty(0, dtype=np.int64)  # the last detection of each track that can still be continued
@@ -58,11 +59,15 @@ def track_people(
     for rows in np.split(np.arange(len(poses)), np.flatnonzero(np.diff(frames)) + 1):
         missed = frames[rows[0]] - frames[latest] - 1
         latest, missed = latest[missed <= max_gap], missed[missed <= max_gap]
-        moved = np.abs(places[latest, None] - places[rows]) / np.maximum(reaches[latest, None], reaches[rows])
-        cost = np.where(moved <= 1, moved + _STALE_COST * (missed[:, None] > 0), _FORBIDDEN)
-        # Capped, so that leaving a pair unmatched is no worse than two far-fetched matches.
-        for old, new in zip(*linear_sum_assignment(np.minimum(cost, 1.5)), strict=True):
-            if cost[old, new] < _FORBIDDEN:
+        reach = np.maximum(reaches[latest, None], reaches[rows])
+        moved = np.abs(places[latest, None] - places[rows]) / reach
+        # Build and posture tell apart two people whose paths cross.
+        changed = np.fmin(np.abs(joints[latest, None] - joints[rows]) / reach[..., None], 1).mean(axis=2)
+        cost = np.where(
+            moved <= 1, (moved + 2 * changed) / 3 + _STALE_COST * (missed[:, None] > 0), _UNMATCHED
+        )
+        for old, new in zip(*linear_sum_assignment(cost), strict=True):
+            if cost[old, new] < _UNMATCHED:
                 owners[rows[new]] = owners[latest[old]]
                 latest[old] = rows[new]
         newcomers = rows[owners[rows] < 0]
@@ -75,8 +80,8 @@ def track_people(
     return sorted((Track(frames[rows], poses[rows]) for rows in groups), key=len, reverse=True)
 
 
-def _locate(poses: Floats, anchor: int | None) -> tuple[np.ndarray, Floats]:
-    """Each detection's place, as x + iy, and how far from it the same person may be seen next."""
+def _locate(poses: Floats, anchor: int | None) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Each detection's joints and place, as x + iy, and how far away the same person may be seen next."""
     x, y = (poses[..., axis].astype(np.float64) for axis in (0, 1))
     missing = ~(np.isfinite(x) & np.isfinite(y))
     x[missing] = y[missing] = np.nan
@@ -84,7 +89,7 @@ def _locate(poses: Floats, anchor: int | None) -> tuple[np.ndarray, Floats]:
     if anchor is not None:
         places = np.where(missing[:, anchor], places, x[:, anchor] + 1j * y[:, anchor])
     width, height = (np.nanmax(values, axis=1) - np.nanmin(values, axis=1) for values in (x, y))
-    return places, np.maximum(GATE * np.hypot(width, height), 1e-9)
+    return x + 1j * y, places, np.maximum(GATE * np.hypot(width, height), 1e-9)
 
 
 def stack_tracks(tracks: Sequence[Track], num_frames: int) -> Floats:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from fedgraph.errors import InputError, unknown_name
@@ -117,12 +118,14 @@ class Layout:
             if key not in ("name", "joints", "bones", "root", "up"):
                 raise unknown_name("layout key", key, ("joints", "bones", "root", "up", "name"))
         names, pairs = values.get("joints"), values.get("bones")
-        if not isinstance(names, list | tuple) or not all(isinstance(n, str) and n.strip() for n in names):
+        if not isinstance(names, list | tuple) or not all(
+            isinstance(n, str | int) and n != "" for n in names
+        ):
             raise InputError("`joints` must be a list of names, as in `joints: [pelvis, neck, head]`.")
         if not isinstance(pairs, list | tuple):
             raise InputError("`bones` must be a list of pairs, as in `bones: [[pelvis, neck], [1, 2]]`.")
         up = str(values.get("up") or "y").strip().lower().removeprefix("+")
-        layout = cls(str(values.get("name") or "custom"), tuple(n.strip() for n in names), (), 0, up)
+        layout = cls(str(values.get("name") or "custom"), tuple(str(n).strip() for n in names), (), 0, up)
 
         bones: dict[frozenset[int], tuple[int, int]] = {}
         for number, pair in enumerate(pairs, start=1):
@@ -140,13 +143,11 @@ class Layout:
 
     def _resolve(self, joint: object) -> int:
         """A joint's index, from its name or its index."""
-        if isinstance(joint, int):
-            return joint
-        if not isinstance(joint, str):
-            raise InputError("A joint is given by its name or its 0-based index, not by a list or a mapping.")
-        index = self.find(joint)
-        if index is not None:
-            return index
-        if re.fullmatch(r"-?[0-9]{1,9}", joint.strip()):
+        if isinstance(joint, Integral):
             return int(joint)
-        raise unknown_name("joint", joint, self.joints)
+        if not isinstance(joint, str):
+            raise InputError(f"A joint is given by its name or its 0-based index, not by {joint!r}.")
+        index = self.find(joint)
+        if index is None:
+            raise unknown_name("joint", joint, self.joints)
+        return index

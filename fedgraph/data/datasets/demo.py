@@ -1,4 +1,4 @@
-"""A generated data set in the shape of MMASD: 11 activities in three themes. It is the same for every seed."""
+"""A generated data set in the shape of MMASD: 11 activities in three themes, whatever the run's seed."""
 
 import hashlib
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ _REPETITIONS = 4
 
 class Demo(Dataset):
     synthetic = True
+    how_to_get = "The demo data set is generated when it is first used."
 
     def locate(self, config: DataConfig) -> None:
         if config.path:

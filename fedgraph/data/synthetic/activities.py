@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fedgraph.data.synthetic.body import HANGING, Limb, Pose
+from fedgraph.data.synthetic.body import HANGING, STANDING, Limb, Pose
 
 
 class Activity(NamedTuple):
@@ -18,7 +18,7 @@ class Activity(NamedTuple):
     held: bool = False
 
 
-def _both(arm: Limb, leg: Limb = Pose().left_leg, trunk: tuple[float, float, float] = (0, 0, 0)) -> Pose:
+def _both(arm: Limb, leg: Limb = STANDING, trunk: tuple[float, float, float] = (0, 0, 0)) -> Pose:
     return Pose(arm, arm, leg, leg, trunk)
 
 

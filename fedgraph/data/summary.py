@@ -1,0 +1,44 @@
+"""What a data set holds and how it is shared out, as plain values."""
+
+from typing import Any
+
+import numpy as np
+
+from fedgraph.data.arrays import Indices
+from fedgraph.data.clients import natural_order
+from fedgraph.data.federated import FederatedData
+
+
+def summarise(data: FederatedData) -> dict[str, Any]:
+    """What `fedgraph data info --json` prints."""
+    store = data.store
+
+    def subjects(clips: Indices) -> list[str]:
+        return sorted({name for name in store.subjects[clips].tolist() if name}, key=natural_order)
+
+    frames = store.shapes[:, 1]
+    return {
+        "dataset": data.config.dataset,
+        "synthetic": data.synthetic,
+        "clips": len(store),
+        "classes": data.classes,
+        "class_clips": np.bincount(store.labels, minlength=len(data.classes)).tolist(),
+        "subjects": subjects(np.arange(len(store))),
+        "layout": data.layout.name,
+        "joints": data.layout.num_joints,
+        "persons": data.persons,
+        "frames": {"min": int(frames.min()), "median": int(np.median(frames)), "max": int(frames.max())},
+        "split": data.config.split,
+        "clients_by": data.config.clients_by,
+        "skipped": [{"path": clip.path, "reason": clip.reason} for clip in store.skipped],
+        "clients": [
+            {
+                "name": client.name,
+                "train_clips": len(client.train),
+                "test_clips": len(client.test),
+                "train_subjects": subjects(client.train),
+                "test_subjects": subjects(client.test),
+            }
+            for client in data.clients
+        ],
+    }
