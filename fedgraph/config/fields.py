@@ -1,12 +1,13 @@
 """Dataclass fields with allowed values, and checked dataclasses from plain values."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import field, fields, is_dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
-from omegaconf import OmegaConf
+from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from fedgraph.errors import InputError, unknown_name
@@ -36,7 +37,6 @@ def build(schema: type[Schema], values: Mapping[str, Any], prefix: str = "") -> 
     for key, value in flatten(values).items():
         try:
             OmegaConf.update(typed, key, _literal(value), force_add=False)
-            OmegaConf.to_object(typed)
         except (OmegaConfBaseException, TypeError, ValueError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise InputError(f"'{prefix}{key}' cannot be {value!r}: {cause}. Correct its value.") from None
@@ -57,7 +57,9 @@ def _literal(value: Any) -> Any:
     """OmegaConf would read `${...}` in a user's path as an instruction."""
     if isinstance(value, list | tuple):
         return [_literal(item) for item in value]
-    return value.replace("${", r"\${") if isinstance(value, str) else value
+    if value == MISSING:
+        raise ValueError("it marks a value that is still to be filled in")
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _key_paths(defaults: Any, prefix: str) -> Iterator[str]:

@@ -70,5 +70,7 @@ class RunConfig:
     workers: int = setting(1, at_least=1)
     #: CPU threads per worker. By default the workers share the cores.
     threads: int | None = setting(None, at_least=1)
+    #: Whether to write `report.html` at the end. `fedgraph report` can write it later.
+    report: bool = True
     #: Seconds of silence after which a worker counts as hung.
     worker_timeout: float = setting(600.0, above=0)
