@@ -4,7 +4,6 @@ import codecs
 import logging
 import re
 import unicodedata
-from pathlib import Path
 
 from fedgraph.errors import InputError
 
@@ -58,13 +57,7 @@ def _unicode_encoding(content: bytes) -> str:
     return "utf-8"
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """A text file's content. A file that cannot be read, or is too large, is an `InputError`."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(content) > max_bytes:
-        raise InputError(f"{path} is over the limit of {max_bytes:,} bytes. Check that it is the right file.")
-    return decode_text(content, path)
+def snake_case(heading: str) -> str:
+    """`Left Shoulder.X`, `leftShoulderX` and `LEFT_SHOULDER_X` all become `left_shoulder_x`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading).casefold()
+    return re.sub(r"[\W_]+", "_", words).strip("_")

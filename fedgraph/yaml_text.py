@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from fedgraph.data.readers.text import decode_text
 from fedgraph.errors import InputError
+from fedgraph.text import decode_text
 
 _MAX_BYTES = 1 << 20
 _SCALARS = {

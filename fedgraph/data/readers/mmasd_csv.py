@@ -4,10 +4,9 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.readers.table import split_rows
-from fedgraph.data.readers.text import snake_case
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
-from fedgraph.text import decode_text
+from fedgraph.text import decode_text, snake_case
 
 LAYOUT = "mmasd25"
 

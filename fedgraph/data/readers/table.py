@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from fedgraph.data.readers.text import snake_case
 from fedgraph.errors import InputError
+from fedgraph.text import snake_case
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TITLE_ROWS = 50
@@ -29,11 +29,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """A header in snake case, and rows that are all as wide as it."""
+    """A header in snake case, found on `line`, and rows that are all as wide as it."""
 
     header: list[str]
     rows: list[Row]
     separator: str
+    line: int
 
 
 def split_rows(text: str, separator: str, name: object) -> Iterator[Row]:
@@ -84,7 +85,7 @@ def _table(header_row: Row, rows: Iterator[Row], separator: str, name: object) -
             )
         cells = [_unwrapped(cell) if cell.startswith(("=", "'")) else cell for cell in cells]
         kept.append(Row(row.line, cells + [""] * (len(header) - len(cells))))
-    return Table(header, kept, separator)
+    return Table(header, kept, separator, header_row.line)
 
 
 def without_empty_end(cells: list[str]) -> list[str]:
