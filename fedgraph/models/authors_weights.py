@@ -42,7 +42,9 @@ def source_keys(model: SkeletonModel) -> KeyTable:
     elif isinstance(model, FreqMixFormer):
         table = freqmixformer_keys(len(model.blocks))
     else:
-        raise InputError(f"Only STGAT and FreqMixFormer take the authors' weights, not {type(model).__name__}.")
+        raise InputError(
+            f"Only STGAT and FreqMixFormer take the authors' weights, not {type(model).__name__}."
+        )
     sources = {}
     for key in model.state_dict():
         module, _, leaf = key.rpartition(".")

@@ -52,7 +52,9 @@ class FreqMixFormer(SkeletonModel):
         super().__init__(layout, num_classes, size, **options)
         self.architecture = plan = _checked(self.architecture)
         widths, depths = plan["widths"], plan["depths"]
-        self.embedding = JointEmbedding(self.layout, self.num_persons, widths[0], plan["ancestor"], self.backend)
+        self.embedding = JointEmbedding(
+            self.layout, self.num_persons, widths[0], plan["ancestor"], self.backend
+        )
         self.blocks = nn.ModuleList()
         channels, frames = widths[0], self.num_frames
         for stage, (width, depth) in enumerate(zip(widths, depths, strict=True)):
@@ -126,9 +128,9 @@ class FreqMixFormer(SkeletonModel):
         persons, frames = clips.shape[1:3]
         if (persons, frames) != (self.num_persons, self.num_frames):
             raise InputError(
-                f"This FreqMixFormer has weights for {self.num_frames} frames of {self.num_persons} person(s), "
-                f"but the clips have {frames} frames of {persons}. Build it with `num_frames={frames}, "
-                f"num_persons={persons}`, or resample and pad the clips."
+                f"This FreqMixFormer has weights for {self.num_frames} frames of {self.num_persons} "
+                f"person(s), but the clips have {frames} frames of {persons}. Build it with "
+                f"`num_frames={frames}, num_persons={persons}`, or resample and pad the clips."
             )
         return clips
 
@@ -180,7 +182,10 @@ def _relative_to_ancestors(layout: Layout, generations: int) -> Tensor:
 
 def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
     """The architecture in plain values. `FrequencyAttention` checks `dct_axis`."""
-    plan = {**architecture, **{name: positive_ints(name, architecture[name]) for name in ("widths", "depths")}}
+    plan = {
+        **architecture,
+        **{name: positive_ints(name, architecture[name]) for name in ("widths", "depths")},
+    }
     if len(plan["widths"]) != len(plan["depths"]):
         raise InputError(
             f"`widths` {plan['widths']} and `depths` {plan['depths']} need one entry per stage. Set both."

@@ -9,9 +9,9 @@ from fedgraph.errors import InputError, unknown_name
 
 
 def dct(x: Tensor, dim: int = -1, norm: str | None = None) -> Tensor:
-    r"""The DCT-II along `dim`, of any length N, as `scipy.fft.dct` defines it.
+    """The DCT-II along `dim`, of any length N, as `scipy.fft.dct` defines it.
 
-    .. math:: y_f = 2 \sum_n x_n \cos \frac{\pi f (2n + 1)}{2N}
+        y[f] = 2 Σ_n x[n] · cos(π f (2n + 1) / 2N)
 
     Args:
         x: A real floating-point tensor. Half precision is transformed in float32.
@@ -30,9 +30,9 @@ def dct(x: Tensor, dim: int = -1, norm: str | None = None) -> Tensor:
 
 
 def idct(x: Tensor, dim: int = -1, norm: str | None = None) -> Tensor:
-    r"""The exact inverse of `dct` with the same arguments.
+    """The exact inverse of `dct` with the same arguments.
 
-    .. math:: y_n = \frac{1}{N} \left[ \frac{x_0}{2} + \sum_{f \ge 1} x_f \cos \frac{\pi f (2n + 1)}{2N} \right]
+    y[n] = (x[0] / 2 + Σ_{f ≥ 1} x[f] · cos(π f (2n + 1) / 2N)) / N
     """
     coefficients = _last_axis(x, dim, norm)
     if x.numel() == 0:

@@ -180,5 +180,5 @@ def _spectral_magnitude(trajectories: Tensor) -> Tensor:
     """Σ_f ψ_f |c_f| / √T over the orthonormal DCT c along axis 1. Unlike a mean of c, it sees rhythm."""
     frames = trajectories.size(1)
     magnitudes = (dct(trajectories, dim=1, norm="ortho").square() + _MAGNITUDE_EPSILON).sqrt()
-    operator = frequency_operator(frames, trajectories.device).view(frames, 1, 1)
+    operator = frequency_operator(frames, trajectories.device).to(trajectories.dtype).view(frames, 1, 1)
     return (magnitudes * operator).sum(dim=1) / frames**0.5
