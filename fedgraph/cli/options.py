@@ -39,3 +39,4 @@ Method = Annotated[
 ]
 Out = Annotated[Path | None, Option(help="The folder to write. By default, a new one in runs/.")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out from its last finished round.")]
+RealNames = Annotated[bool, Option("--real-names", help="Show subjects' ids, not pseudonyms.")]

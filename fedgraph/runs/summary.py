@@ -7,6 +7,7 @@ from typing import Any
 
 from fedgraph.config import RunConfig
 from fedgraph.federation.checkpoint import Checkpoint
+from fedgraph.federation.metrics import overall_metrics
 from fedgraph.runs.setup import Setup
 
 FORMAT_VERSION = 1
@@ -23,9 +24,10 @@ class RunResult:
 def summarise(
     config: RunConfig, setup: Setup, checkpoint: Checkpoint, resumed_from_round: int | None
 ) -> dict[str, Any]:
-    """The figures of the last round, never of the best."""
+    """The figures of the latest scored round, never of the best."""
     records = [json.loads(line) for line in checkpoint.metrics().splitlines()]
-    test = records[-1]["test"]
+    scorings = [record["test"] for record in records if record["test"]]
+    test = scorings[-1] if scorings else overall_metrics({}) | {"clients": {}}
     traffic = [by_client for record in records for by_client in record["bytes"].values()]
 
     def total_bytes(client: str, direction: str) -> int:

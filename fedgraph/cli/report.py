@@ -1,0 +1,25 @@
+"""`fedgraph report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fedgraph.cli import options
+from fedgraph.console import stdout
+from fedgraph.errors import InputError
+
+
+def command(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run folder. The run may still be going.")],
+    real_names: options.RealNames = False,
+    sample: Annotated[bool, Option("--sample", help="Draw one recorded clip. Needs the data.")] = False,
+) -> None:
+    """Write a run's report.html, and its figures as SVG."""
+    from fedgraph.report.page import write_report
+    from fedgraph.runs.saved_run import SavedRun
+
+    try:
+        stdout.print(str(write_report(SavedRun(folder), real_names=real_names, sample=sample)))
+    except PermissionError as error:
+        raise InputError(f"Cannot write {error.filename}. Copy the run to a folder of your own.") from None

@@ -1,0 +1,1 @@
+"""Methods × seeds on identical splits, with the uncertainty of each difference."""

@@ -1,0 +1,39 @@
+"""`runs.json`: the options that each run of a comparison was asked for.
+
+A resumed run keeps any stored setting that the command leaves out. In a comparison, that would pass off
+old results as those of the new command.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from fedgraph.comparison.plan import PlannedRun
+from fedgraph.config import RunConfig
+from fedgraph.errors import InputError
+from fedgraph.files import write_text
+from fedgraph.runs.differences import config_facts, differences
+from fedgraph.runs.folder import RunFolder, read_json
+
+FORMAT_VERSION = 1
+
+
+def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
+    """Note what is asked for, unless a run already in `out` was asked for something else."""
+    path = out / "runs.json"
+    registered = read_json(path)["runs"] if path.exists() else {}
+    for planned, config in configs.items():
+        name, asked = planned.folder.as_posix(), json.loads(json.dumps(config_facts(asdict(config))))
+        started = name in registered and RunFolder(out / name).started
+        if started and (changes := differences(registered[name], asked)):
+            raise InputError(
+                f"{out / name} was run with other options:\n{changes}\n"
+                "Repeat the options that it was run with, or choose another --out."
+            )
+        registered[name] = asked
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "runs": registered}, indent=1) + "\n")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None

@@ -1,0 +1,20 @@
+"""Pages from templates. Every value is escaped, and a page loads nothing from elsewhere."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fedgraph import __version__
+from fedgraph.report.wording import megabytes, percent
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("fedgraph.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, megabytes=megabytes)
+    return environment.get_template(f"{template}.html.jinja").render(version=__version__, **values)

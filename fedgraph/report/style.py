@@ -1,0 +1,95 @@
+"""What all figures share: colours, text handling and the way to SVG."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's colours, which stay apart under the common forms of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+GREY = "#999999"
+WIDTH = 9.0
+
+_LABEL_LENGTH = 28
+_SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a client called "$a$" stays text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fedgraph",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A finished figure. `name` is its file's stem."""
+
+    name: str
+    title: str
+    caption: str
+    svg: bytes
+
+    @classmethod
+    def of(cls, figure: Figure, name: str, title: str, caption: str) -> "Picture":
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        return cls(name, title, caption, buffer.getvalue())
+
+    @property
+    def data_url(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Draw with our settings, whatever the user's matplotlibrc says."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_SETTINGS)
+        # The viewer's fonts draw the text, so a glyph that matplotlib lacks does not matter.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def panels(count: int, height: float, columns: int | None = None) -> tuple[Figure, list[Axes]]:
+    """A page-wide figure of `count` panels, each `height` inches tall."""
+    columns = columns or count
+    rows = -(count // -columns)
+    figure = Figure(figsize=(WIDTH, height * rows))
+    return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
+def label(text: str) -> str:
+    """A user's name for something, on one line and short enough for an axis."""
+    line = "".join(character if character.isprintable() else " " for character in text)
+    half = _LABEL_LENGTH // 2
+    return line if len(line) <= _LABEL_LENGTH else f"{line[:half]}…{line[-half:]}"
+
+
+def round_axis(axes: Axes) -> None:
+    axes.set_xlabel("Round")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Label rows from the top down."""
+    axes.set_yticks(range(len(names)), [label(name) for name in names], fontsize=9 if len(names) <= 30 else 7)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def rows_height(count: int) -> float:
+    """Inches that leave every one of `count` rows a readable label."""
+    return 1.2 + count * (0.25 if count <= 30 else 0.12)

@@ -1,0 +1,54 @@
+"""How results are put in words, in the terminal and on pages."""
+
+from typing import Any
+
+
+def scoring_sentences(summary: dict[str, Any]) -> list[str]:
+    """Which model was scored."""
+    tested = [row for row in summary["clients"] if row["test_clips"]]
+    sentences = []
+    if any(row["train_clips"] for row in tested):
+        sentences.append(f"Each client is scored with {summary['scored_with']}.")
+    if not all(row["train_clips"] for row in tested):
+        sentences.append(f"Clients that never trained are scored with {summary['unseen_scored_with']}.")
+    return sentences
+
+
+def data_caveats(summary: dict[str, Any]) -> list[str]:
+    """On whom it was scored, and what the figures therefore do not show."""
+    held_out = "validation clips, taken from the training side" if summary["validation"] else "test clips"
+    sentences = [f"Figures are from the latest round, on the {held_out} (split: {summary['split']})."]
+    if summary["split"] == "random":
+        sentences.append("A random split puts the same subjects in training and test, which flatters.")
+    if summary["own_classes"]:
+        sentences.append("Each client chose only among the classes that it trains on.")
+    if summary["synthetic"]:
+        sentences.append("The data is synthetic, so these figures say nothing about real recordings.")
+    return sentences
+
+
+def headline(summary: dict[str, Any]) -> str:
+    """The result in a sentence."""
+    data = f"{'the synthetic ' if summary['synthetic'] else 'the '}{summary['dataset']} data"
+    opening = f"After {counted(summary['rounds'], 'round')} on {data}, {summary['method']}"
+    scored = [row for row in summary["clients"] if row["accuracy"] is not None]
+    if not scored:
+        return f"{opening} has scored no client."
+    accuracy, clips = summary["accuracy"], sum(row["test_clips"] for row in scored)
+    return (
+        f"{opening} labels {percent(accuracy['weighted'])} of {counted(clips, 'held-out clip')} correctly; "
+        f"the mean over {counted(len(scored), 'client')} is {percent(accuracy['mean'])}, "
+        f"and the worst has {percent(accuracy['worst'])}."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{fraction:.1%}"
+
+
+def megabytes(count: float) -> str:
+    return f"{count / 1e6:,.1f}"

@@ -1,0 +1,61 @@
+"""The page in a real browser."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote
+
+import pytest
+
+from tests.report.clinic import SITES, clinic_run
+
+pytestmark = pytest.mark.slow
+
+# The page forbids scripts, so a page around it does the looking.
+INSPECTOR = """<iframe src="report.html" width="420" height="800" onload="
+const page = this.contentDocument, images = [...page.images];
+document.body.textContent = encodeURIComponent(JSON.stringify({
+  title: page.title,
+  scripts: page.scripts.length,
+  clients: [...page.querySelector('table').querySelectorAll('tbody th')].map(cell => cell.textContent),
+  drawn: images.map(image => image.naturalWidth > 0),
+  elsewhere: [...page.querySelectorAll('[src], [href]')].filter(each => !each.src?.startsWith('data:')).length,
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+}))"></iframe>"""
+
+
+@pytest.fixture
+def chromium(tmp_path):
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    offline = ["background-networking", "component-update", "sync", "quic", "gpu"]
+    return [
+        program,
+        "--headless",
+        "--no-first-run",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--allow-file-access-from-files",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(f"--disable-{feature}" for feature in offline),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
+
+
+def test_the_page_stands_alone_draws_every_figure_and_fits_a_phone(chromium, tmp_path):
+    run = clinic_run(tmp_path, "apfl").path
+    shutil.copy(run / "report.html", tmp_path)
+    (tmp_path / "inspector.html").write_text(INSPECTOR)
+    command = [*chromium, "--dump-dom", (tmp_path / "inspector.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+
+    assert json.loads(unquote(re.search("<body>(.*)</body>", dom)[1])) == {
+        "title": "apfl on folder",
+        "scripts": 0,
+        "clients": list(SITES),
+        "drawn": [True] * len(list(run.glob("figures/*.svg"))),
+        "elsewhere": 0,
+        "overflow": 0,
+    }
