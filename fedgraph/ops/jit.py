@@ -12,12 +12,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
-import torch
 from filelock import FileLock, Timeout
 
 from fedgraph.files import replacing
 from fedgraph.ops.jit_build import Recipe, build, digest, read_sources
-from fedgraph.ops.jit_toolchain import BuildError, find_compiler, find_nvcc, usable_instruction_sets
+from fedgraph.ops.jit_toolchain import (
+    BuildError,
+    find_compiler,
+    find_nvcc,
+    usable_gpu_architectures,
+    usable_instruction_sets,
+)
 from fedgraph.paths import bundled_dir, cache_dir
 
 __all__ = ["BuildError", "load_extension"]
@@ -36,7 +41,7 @@ def load_extension(kind: Literal["cpu", "cuda"]) -> ModuleType:
     Raises:
         BuildError: With the cause and the remedy, when there is no build and none can be made.
     """
-    targets = usable_instruction_sets() if kind == "cpu" else [_gpu_architecture()]
+    targets = usable_instruction_sets() if kind == "cpu" else usable_gpu_architectures()
     sources = read_sources(bundled_dir("csrc") / kind)
     recipes = [Recipe(kind, target, sources) for target in targets]
     for recipe in recipes:
@@ -45,17 +50,6 @@ def load_extension(kind: Literal["cpu", "cuda"]) -> ModuleType:
     if any(PREBUILT.glob(f"{kind}-*")):
         log.warning(f"The {kind} kernel in {PREBUILT} was built for another torch, Python or processor.")
     return _load_or_build(recipes[0])
-
-
-def _gpu_architecture() -> str:
-    if torch.version.cuda is None:
-        raise BuildError(f"torch {torch.__version__} was built without CUDA. Install a CUDA build of torch.")
-    if not torch.cuda.is_available():
-        raise BuildError("torch sees no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
-    major, minor = torch.cuda.get_device_capability()
-    if major < 8:
-        raise BuildError(f"The CUDA kernels need compute capability 8.0; this GPU has {major}.{minor}.")
-    return f"sm_{major}{minor}"
 
 
 def _import_from(folder: Path) -> ModuleType | None:

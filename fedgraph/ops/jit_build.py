@@ -1,21 +1,26 @@
 """What to build, and one build of it through `torch.utils.cpp_extension`."""
 
 import hashlib
-import logging
 import os
 import secrets
+import shlex
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 import torch
 
-from fedgraph.ops.jit_toolchain import INSTRUCTION_SETS, BuildError, Tool, find_ninja, openmp_flags
-
-log = logging.getLogger("fedgraph")
+from fedgraph.ops.jit_toolchain import (
+    INSTRUCTION_SETS,
+    BuildError,
+    Tool,
+    cuda_library_folders,
+    find_ninja,
+    find_nvcc,
+)
 
 # No -ffast-math: it would lose NaNs, and flush denormals for the whole process.
 CXX_FLAGS = ("-O3", "-DNDEBUG", "-ffp-contract=fast", "-fno-math-errno", "-fvisibility=hidden")
@@ -57,7 +62,8 @@ class Recipe:
     def nvcc_flags(self) -> tuple[str, ...]:
         if self.kind == "cpu":
             return ()
-        return (*NVCC_FLAGS, f"-gencode=arch={self.target.replace('sm', 'compute')},code={self.target}")
+        virtual = self.target.replace("sm", "compute")  # which the driver can compile for a later GPU
+        return (*NVCC_FLAGS, *(f"-gencode=arch={virtual},code={code}" for code in (self.target, virtual)))
 
     @property
     def name(self) -> str:
@@ -68,29 +74,15 @@ class Recipe:
 
 
 @contextmanager
-def _environment(**values: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
+def _overriding(settings: MutableMapping[str, Any], **values: Any) -> Iterator[None]:
+    before = {name: settings[name] for name in values if name in settings}
+    settings.update(values)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
-def _torch_libraries_linked_into(cpp_extension: ModuleType, workspace: Path) -> Iterator[None]:
-    """torch passes its library folder to the linker unquoted, which a space in the path breaks."""
-    folder = cpp_extension.TORCH_LIB_PATH
-    (workspace / "torch-lib").symlink_to(folder)
-    vars(cpp_extension)["TORCH_LIB_PATH"] = "torch-lib"
-    try:
-        yield
-    finally:
-        vars(cpp_extension)["TORCH_LIB_PATH"] = folder
+        for name in values.keys() - before.keys():
+            del settings[name]
+        settings.update(before)
 
 
 def _pybind11_include() -> list[str]:
@@ -116,25 +108,33 @@ def build(recipe: Recipe, compiler: Tool, workspace: Path) -> Path:
         path = workspace / "src" / relative
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    threading = openmp_flags(compiler) if recipe.kind == "cpu" else ()
-    if recipe.kind == "cpu" and not threading:
-        log.warning(f"{compiler.path} cannot use torch's OpenMP runtime; the kernel will use one thread.")
     # Under a name it has seen, torch would skip or rename the build.
     name = f"fedgraph_{recipe.kind}_{secrets.token_hex(4)}"
     search_path = os.pathsep.join([str(find_ninja().path.parent), os.environ.get("PATH", os.defpath)])
+    (workspace / "torch-lib").symlink_to(cpp_extension.TORCH_LIB_PATH)
+    corrections: dict[str, Any] = {
+        "TORCH_LIB_PATH": "torch-lib",  # torch does not quote it, so it may hold no space
+        "_import_module_from_library": lambda *_: None,  # the target may be another processor
+    }
+    link_flags = []
+    if recipe.kind == "cuda":
+        nvcc = find_nvcc()
+        corrections["CUDA_HOME"] = str(nvcc.path.parents[1])
+        for folder in map(shlex.quote, cuda_library_folders(nvcc)):
+            link_flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
     with (
-        _environment(PATH=search_path, CXX=str(compiler.path)),
-        _torch_libraries_linked_into(cpp_extension, workspace),
+        _overriding(os.environ, PATH=search_path, CXX=str(compiler.path)),
+        _overriding(vars(cpp_extension), **corrections),
     ):
         try:
             cpp_extension.load(
                 name,
                 [str(workspace / "src" / path) for path in recipe.sources if path.endswith((".cpp", ".cu"))],
-                extra_cflags=[*recipe.cxx_flags, *threading],
+                extra_cflags=list(recipe.cxx_flags),
                 extra_cuda_cflags=list(recipe.nvcc_flags),
-                extra_include_paths=_pybind11_include(),
+                extra_ldflags=link_flags,
+                extra_include_paths=[str(workspace / "src"), *_pybind11_include()],
                 build_directory=str(workspace),
-                is_python_module=False,
             )
         except Exception as error:  # torch raises many types for a broken toolchain
             lines = str(error).splitlines() or [repr(error)]

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,6 @@ from fedgraph.errors import InputError, unknown_name
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512")
 
-#: Compiler flags by instruction set. CMakeLists.txt has the same table.
 INSTRUCTION_SETS: dict[str, tuple[str, ...]] = {
     "avx512-bf16": (*_AVX512, "-mavx512bf16"),
     "avx512": _AVX512,
@@ -46,18 +46,6 @@ def architecture_instruction_sets() -> list[str]:
     return ["neon"] if machine in ("aarch64", "arm64") else ["generic"]
 
 
-def forced_instruction_set(choices: list[str]) -> str | None:
-    """The instruction set that `FEDGRAPH_ISA` names, which must be among `choices`."""
-    name = os.environ.get("FEDGRAPH_ISA")
-    if name and name not in INSTRUCTION_SETS:
-        raise unknown_name("FEDGRAPH_ISA", name, INSTRUCTION_SETS)
-    if name and name not in choices:
-        raise InputError(
-            f"FEDGRAPH_ISA={name} cannot run here. Unset it or choose from: {', '.join(choices)}."
-        )
-    return name or None
-
-
 def usable_instruction_sets() -> list[str]:
     """The instruction sets that this processor runs, best first; or the one that `FEDGRAPH_ISA` names."""
     capability = torch.backends.cpu.get_cpu_capability()
@@ -67,8 +55,29 @@ def usable_instruction_sets() -> list[str]:
         "avx2": capability in ("AVX512", "AVX2"),
     }
     usable = [name for name in architecture_instruction_sets() if present.get(name, True)]
-    forced = forced_instruction_set(usable)
-    return [forced] if forced else usable
+    forced = os.environ.get("FEDGRAPH_ISA")
+    if not forced:
+        return usable
+    if forced not in INSTRUCTION_SETS:
+        raise unknown_name("FEDGRAPH_ISA", forced, INSTRUCTION_SETS)
+    if forced not in usable:
+        raise InputError(
+            f"FEDGRAPH_ISA={forced} cannot run here. Unset it or choose from: {', '.join(usable)}."
+        )
+    return [forced]
+
+
+def usable_gpu_architectures() -> list[str]:
+    """The architectures whose code runs on every capable GPU here, best first."""
+    if torch.version.cuda is None:
+        raise BuildError(f"torch {torch.__version__} was built without CUDA. Install a CUDA build of torch.")
+    if not torch.cuda.is_available():
+        raise BuildError("torch sees no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
+    capabilities = [torch.cuda.get_device_capability(index) for index in range(torch.cuda.device_count())]
+    capable = [10 * major + minor for major, minor in capabilities if major >= 8]
+    if not capable:
+        raise BuildError("The CUDA kernels need a GPU of compute capability 8.0 (Ampere) or later.")
+    return [f"sm_{number}" for number in range(min(capable), 79, -1)]
 
 
 def _identify(path: str, version_line: int = 0) -> Tool:
@@ -118,14 +127,9 @@ def find_nvcc() -> Tool:
     return _identify(path, version_line=-1)
 
 
-def openmp_flags(compiler: Tool) -> tuple[str, ...]:
-    """Compile-time flags that put a kernel's threads on torch's own OpenMP runtime, if there are any.
-
-    No runtime is linked: a second one would spin against torch's. The symbols bind to the runtime that
-    torch has loaded, so the compiler must speak its dialect: GNU on Linux, LLVM on macOS.
-    """
-    clang = "clang" in compiler.version.lower()
-    if sys.platform == "darwin":
-        has_header = (Path(torch.__file__).parent / "include" / "omp.h").exists()
-        return ("-Xpreprocessor", "-fopenmp") if clang and has_header else ()
-    return () if clang else ("-fopenmp",)
+def cuda_library_folders(nvcc: Tool) -> list[str]:
+    """Where the toolkit's runtime lies. torch guesses from nvcc's path, which a wrapper script defeats."""
+    plan = subprocess.run(
+        [nvcc.path, "--dryrun", "-c", "-x", "cu", os.devnull], capture_output=True, text=True, check=False
+    )
+    return [folder for folder in re.findall(r'"-L([^"]+)"', plan.stderr) if not folder.endswith("stubs")]

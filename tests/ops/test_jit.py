@@ -24,14 +24,7 @@ STAND_IN = """
 #define JOIN_EXPANDED(a, b) a##b
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 
-static PyObject* threads(PyObject*, PyObject*) {
-  long count = 0;
-#pragma omp parallel reduction(+ : count)
-  count += 1;
-  return PyLong_FromLong(count);
-}
-static PyMethodDef methods[] = {{"threads", threads, METH_NOARGS, nullptr}, {}};
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stand_in", nullptr, -1, methods};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stand_in", nullptr, -1};
 
 PyMODINIT_FUNC JOIN(PyInit_, TORCH_EXTENSION_NAME)() {
   PyObject* module = PyModule_Create(&definition);
@@ -125,18 +118,6 @@ def test_an_instruction_set_can_be_forced(sources, monkeypatch):
             load()
 
 
-def test_threads_are_torchs(sources):
-    if not jit_toolchain.openmp_flags(jit_toolchain.find_compiler()):
-        pytest.skip("this compiler cannot use torch's OpenMP runtime")
-    module, before = load(), torch.get_num_threads()
-    try:
-        for count in (3, 1):
-            torch.set_num_threads(count)
-            assert module.threads() == count
-    finally:
-        torch.set_num_threads(before)
-
-
 def test_ninja_is_found_off_path_and_torch_under_a_path_with_spaces(sources, tmp_path, monkeypatch):
     from torch.utils import cpp_extension
 
@@ -226,6 +207,19 @@ def test_a_prebuilt_library_needs_no_compiler_and_must_match(sources, monkeypatc
 def test_cuda_without_a_gpu():
     with pytest.raises(BuildError, match=r"without CUDA|no GPU"):
         jit.load_extension("cuda")
+
+
+def test_gpu_code_is_built_for_the_oldest_capable_gpu(monkeypatch):
+    capabilities = [(9, 0), (7, 5), (8, 6)]
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", capabilities.__len__)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+    architectures = jit_toolchain.usable_gpu_architectures()
+    assert (architectures[0], architectures[-1]) == ("sm_86", "sm_80")
+    capabilities[:] = [(7, 5)]
+    with pytest.raises(BuildError, match="Ampere"):
+        jit_toolchain.usable_gpu_architectures()
 
 
 @pytest.mark.slow

@@ -1,0 +1,17 @@
+import pytest
+
+from fedgraph.errors import InputError
+from fedgraph.ops.jit_ahead import recipes_for
+from fedgraph.ops.jit_toolchain import architecture_instruction_sets
+
+
+def test_each_target_is_built_once():
+    names = architecture_instruction_sets()
+    recipes = recipes_for(f"cpu, {names[0]},sm_90")
+    assert [(r.kind, r.target) for r in recipes] == [*(("cpu", name) for name in names), ("cuda", "sm_90")]
+
+
+@pytest.mark.parametrize("target", ["1", "cuda", "sm_75"])
+def test_an_unknown_target_is_refused(target):
+    with pytest.raises(InputError, match=f"Unknown FEDGRAPH_AOT target '{target}'.*Choose from: cpu"):
+        recipes_for(target)
