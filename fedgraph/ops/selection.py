@@ -1,0 +1,86 @@
+"""What backend `auto` does on a GPU: check the kernels, time them, and remember which to use."""
+
+import json
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+
+from fedgraph.files import write_text
+from fedgraph.ops import cuda
+from fedgraph.ops import selection_trial as trial
+from fedgraph.ops.jit import load_extension
+from fedgraph.ops.jit_build import digest
+from fedgraph.paths import cache_dir
+
+log = logging.getLogger("fedgraph")
+
+FORMAT_VERSION = 1
+CHECKED_SIZES = trial.Sizes()
+CHECKED_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+# A block of the paper-size STGAT, in the two precisions that a run can have.
+TIMED_SIZES = trial.Sizes(clips=16, frames=64, joints=25, heads=8, head_width=16, inputs=128, outputs=128)
+TIMED_DTYPES = (torch.float32, torch.bfloat16)
+
+
+def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | None:
+    """Why the reference is the better choice on `device`, or None if the kernels are right and faster.
+
+    The verdict is remembered for this GPU model, torch and build. `afresh` replaces it.
+    """
+    path = _verdict_path(device)
+    if not afresh:
+        try:
+            saved = json.loads(path.read_text(encoding="utf-8"))
+            if saved["format_version"] == FORMAT_VERSION:
+                return _with_remedy(saved["reason"])
+        except (OSError, ValueError, KeyError, TypeError):
+            pass  # absent or damaged: the trial replaces it
+    log.info(f"Checking and timing the CUDA kernels on {device}. The result is remembered.")
+    try:
+        # A new thread has none of the caller's modes: no_grad, autocast, saved-tensor hooks.
+        with ThreadPoolExecutor(1) as pool:
+            reason = pool.submit(_judge, _indexed(device)).result()
+    except torch.OutOfMemoryError:
+        return "There is too little free GPU memory to check and time the CUDA kernels."
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "reason": reason}))
+    except OSError as error:
+        log.warning(f"Cannot remember the result in {path} ({error.strerror}). Set FEDGRAPH_CACHE.")
+    return _with_remedy(reason)
+
+
+def _indexed(device: torch.device) -> torch.device:
+    """`cuda` means the calling thread's current GPU."""
+    return torch.empty(0, device=device).device
+
+
+def _verdict_path(device: torch.device) -> Path:
+    build = Path(str(load_extension("cuda").__file__)).parent.name
+    key = digest(torch.cuda.get_device_name(device), str(torch.__version__), build, cuda.uses_tf32())
+    return cache_dir("backend") / f"{key}.json"
+
+
+def _with_remedy(reason: str | None) -> str | None:
+    return reason and f"{reason} `fedgraph doctor` tries them again."
+
+
+def _judge(device: torch.device) -> str | None:
+    try:
+        for dtype in CHECKED_DTYPES:
+            error = trial.attention_error(trial.make_inputs(CHECKED_SIZES, device, dtype))
+            if error > trial.tolerance(device, dtype):
+                return f"The CUDA kernels differ from the reference by {error:.2g} in {dtype}."
+        forms = [trial.fused_per_clip, trial.reference_per_clip]
+        times = [trial.best_seconds(forms, trial.make_inputs(TIMED_SIZES, device, d)) for d in TIMED_DTYPES]
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as failure:
+        first_line = str(failure).partition("\n")[0]
+        return f"The CUDA kernels failed ({first_line})."
+    fused, plain = map(sum, zip(*times, strict=True))
+    if fused > plain:
+        return f"The CUDA kernels take {fused / plain:.2f} times as long as the reference on this GPU."
+    return None

@@ -1,0 +1,36 @@
+"""The just-in-time CUDA build, as far as it goes without a GPU."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+from fedgraph.ops import cuda, jit, jit_toolchain
+from fedgraph.ops import selection_trial as trial
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="`make gpu-check` does this in earnest")
+def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monkeypatch):
+    from torch.utils import cpp_extension
+
+    try:
+        jit_toolchain.find_nvcc()
+    except jit.BuildError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    # torch links its own CUDA libraries, which a CPU build lacks. The kernels need nothing from them.
+    for library in Path(cpp_extension.TORCH_LIB_PATH).iterdir():
+        (tmp_path / library.name).symlink_to(library)
+    for name in ("libc10_cuda", "libtorch_cuda"):
+        if not (tmp_path / f"{name}.so").exists():
+            subprocess.run(["ar", "rc", tmp_path / f"{name}.a"], check=True)
+    monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", str(tmp_path))
+    monkeypatch.setattr(jit, "usable_gpu_architectures", lambda: ["sm_90"])
+    monkeypatch.setattr(cuda, "load_extension", jit.load_extension.__wrapped__)
+    monkeypatch.setattr(cuda, "_current_stream", lambda: 0)
+
+    inputs = trial.make_inputs(trial.Sizes(clips=1), torch.device("cpu"), torch.float32)
+    with pytest.raises(RuntimeError, match=r"CUDA kernel mix: .*(driver|device)"):
+        cuda.window_mix(inputs["x"], inputs["prior"][None], inputs["weight"], inputs["bias"])
