@@ -74,6 +74,11 @@ class Experiment:
             fallback_reason=None if config.backend == "reference" else fallback_reason(device),
             scored_with=method.scored_with,
             unseen_scored_with=method.unseen_scored_with,
+            own_classes={
+                each.client.name: np.unique(each.labels[each.train]).tolist()
+                for each in held
+                if config.train.own_classes and not each.client.unseen
+            },
         )
         return cls(config, setup, method, _pooled(config, held) if method.pools_data else held, device)
 

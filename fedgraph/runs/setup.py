@@ -18,6 +18,7 @@ class Setup:
         clients: With the clips that each really holds, even if the method pools them.
         fingerprints: Digests of the run's inputs, by name. A resumed run must find the same.
         fallback_reason: Why the fused kernel was not used, if it was wanted.
+        own_classes: Under `train.own_classes`, the classes that each client trains on.
     """
 
     layout: Layout
@@ -29,7 +30,8 @@ class Setup:
     fallback_reason: str | None
     scored_with: str
     unseen_scored_with: str
-    version: str = field(default=__version__)
+    own_classes: dict[str, list[int]] = field(default_factory=dict)
+    version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self), "layout": self.layout.to_dict()}

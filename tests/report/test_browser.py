@@ -21,7 +21,7 @@ document.body.textContent = encodeURIComponent(JSON.stringify({
   scripts: page.scripts.length,
   clients: [...page.querySelector('table').querySelectorAll('tbody th')].map(cell => cell.textContent),
   drawn: images.map(image => image.naturalWidth > 0),
-  elsewhere: [...page.querySelectorAll('[src], [href]')].filter(each => !each.src?.startsWith('data:')).length,
+  elsewhere: [...page.querySelectorAll('[src], [href]')].filter(one => !one.src?.startsWith('data:')).length,
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
 }))"></iframe>"""
 
