@@ -8,7 +8,23 @@ import numpy as np
 from fedgraph.data.readers.table import Row
 from fedgraph.errors import InputError
 
-_MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "none", "\\n"}
+_MISSING = {
+    "",
+    "-",
+    "–",
+    "—",
+    "?",
+    ".",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "-nan",
+    "-nan(ind)",
+    "null",
+    "none",
+    "\\n",
+}
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"}  # a Kinect's untracked joint
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
@@ -23,7 +39,7 @@ def is_number(cell: str) -> bool:
 
 
 def parse_numbers(rows: Sequence[Row], name: object) -> np.ndarray:
-    """Rows of equal width as a float64 matrix, with NaN for what is missing. One decimal mark holds for all."""
+    """Rows of equal width as a matrix, with NaN for what is missing. One decimal mark holds for all."""
     try:
         values = np.array([[cell or "nan" for cell in row.cells] for row in rows], dtype=np.float64)
     except ValueError:

@@ -50,7 +50,9 @@ def read_npz(content: bytes, name: object, wanted: tuple[str, ...]) -> tuple[str
 def _read_array(stream: IO[bytes], size: int, name: object) -> np.ndarray:
     try:
         is_first_version = npy_format.read_magic(stream) == (1, 0)
-        read_header = npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
+        read_header = (
+            npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
+        )
         shape, is_fortran, dtype = read_header(stream)
         if not dtype.hasobject:
             needed, held = math.prod(shape) * dtype.itemsize, size - stream.tell()
@@ -58,7 +60,9 @@ def _read_array(stream: IO[bytes], size: int, name: object) -> np.ndarray:
                 raise ValueError(f"it is cut off: shape {shape} needs {needed:,} bytes and it holds {held:,}")
             return np.frombuffer(stream.read(needed), dtype).reshape(shape, order="F" if is_fortran else "C")
     except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
-        raise InputError(f"{name} is not a readable NumPy array ({error}). Copy or export it again.") from None
+        raise InputError(
+            f"{name} is not a readable NumPy array ({error}). Copy or export it again."
+        ) from None
     array = load_pickle(stream, name)
     if not isinstance(array, np.ndarray):
         raise InputError(f"{name} promises an array and holds a {type(array).__name__}. Export it again.")

@@ -1,0 +1,65 @@
+"""Reading one recording on its own, by the same steps as the clips of a data set."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fedgraph.data.arrays import Floats
+from fedgraph.data.config import DataConfig
+from fedgraph.data.datasets.mmasd_tracks import read_tracks
+from fedgraph.data.joint_matching import NAME_SEPARATOR, convert_clip
+from fedgraph.data.readers.detection import read_path
+from fedgraph.data.readers.recording import Recording
+from fedgraph.data.store import ClipStore
+from fedgraph.data.tracking import stack_tracks
+from fedgraph.errors import InputError
+from fedgraph.skeleton import Layout, get_layout
+from fedgraph.skeleton.catalogue import layout_names
+
+MAX_TRACKS_SHOWN = 12
+
+
+def source_layouts(config: DataConfig, layout: Layout) -> list[Layout]:
+    """The layouts that a data set's files can be in, given the `layout` that its clips ended up in."""
+    layouts = [layout]
+    layouts += [get_layout(name) for name in layout.name.split(NAME_SEPARATOR) if name in layout_names()]
+    if config.layout and config.dataset == "folder":
+        with suppress(InputError):  # a run outlives its layout file
+            layouts.append(get_layout(config.layout))
+    return layouts
+
+
+def read_like(dataset: str, path: Path, declared: Sequence[Layout]) -> Recording:
+    """The recording at `path`, tracked and corrected as `dataset` does it."""
+    if dataset == "mmasd":
+        # What is not one of MMASD's own files goes on to the general readers, which say what is wrong.
+        with suppress(InputError):
+            return Recording.of_clip(*read_tracks(path), str(path))
+    recording = read_path(path, declared)
+    # NTU is trained on as the sensor wrote it.
+    return replace(recording, max_gap=0) if dataset.startswith("ntu") else recording
+
+
+def all_tracks(store: ClipStore, index: int, config: DataConfig) -> Floats:
+    """A stored clip, followed by the tracks that were dropped when it was read."""
+    source, declared = store.sources[index], source_layouts(config, store.layout)
+    if config.dataset == "mmasd":
+        return tracks_within(read_like("mmasd", Path(source), declared), store.layout)
+    if store.tag("dropped_tracks")[index] in ("", "0"):
+        return store.clip(index)
+    part = store.tag("part")[index]
+    start, _, end = part.removeprefix("#").partition("-")
+    recording = read_path(Path(source.removesuffix(part)), declared)
+    return tracks_within(recording, store.layout, int(start or 0), int(end) if end else None)
+
+
+def tracks_within(recording: Recording, layout: Layout, start: int = 0, end: int | None = None) -> Floats:
+    """The longest tracks of a recording in `layout`, as (tracks, frames, joints, 3), those kept first."""
+    span = recording.span(start, end)
+    kept, dropped = recording.people(span)
+    if not kept:
+        raise InputError(f"{recording.name} has no frame with a person in it.")
+    tracks = stack_tracks([*kept, *dropped][:MAX_TRACKS_SHOWN], len(span))
+    tracks[: len(kept)] = recording.clip(span)
+    return convert_clip(tracks, recording.layout, layout)
