@@ -1,0 +1,1 @@
+"""Video to skeletons, on the machine that holds the video."""

@@ -1,0 +1,118 @@
+"""Turning videos into skeletons, so that an interrupted run continues where it stopped."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from fedgraph.console import log, progress_bar
+from fedgraph.data.readers.detection import VIDEO_SUFFIXES
+from fedgraph.data.readers.limits import check_frames
+from fedgraph.errors import InputError
+from fedgraph.video.output_folder import OutputFolder, load_frames, save_frames, unfinished
+from fedgraph.video.pose import Video, native_logs_hidden, require_mediapipe
+
+SECONDS_BETWEEN_SAVES = 10
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What became of one video. `empty` says for each frame whether nobody was found in it."""
+
+    video: Path
+    skeleton: Path
+    empty: np.ndarray
+    was_finished: bool
+
+    def describe(self) -> str:
+        edges = np.flatnonzero(np.diff(self.empty, prepend=False, append=False)).reshape(-1, 2)
+        gaps = [f"{first}" if end == first + 1 else f"{first}-{end - 1}" for first, end in edges]
+        where = f" ({', '.join(gaps[:8])}{', ...' if len(gaps) > 8 else ''})" if gaps else ""
+        return (
+            f"{self.video} -> {self.skeleton}: {len(self.empty)} frames, "
+            f"{self.empty.sum()} with no person{where}{'; already done' if self.was_finished else ''}"
+        )
+
+
+def extract_videos(paths: Sequence[Path], out: Path) -> Iterator[Extracted]:
+    """Extract each video, or each video in a folder. Bad videos are an error after the rest are done."""
+    videos = [video for path in paths for video in _videos_at(path)]
+    require_mediapipe()
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(out / ".extracting.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another extraction is writing to {out}. Wait for it, or change --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
+    failures = []
+    with lock, native_logs_hidden():
+        folder = OutputFolder(out)
+        for position, video in enumerate(videos, 1):
+            try:
+                extracted = _extract(video, folder, f"{video.name} ({position}/{len(videos)})")
+            except InputError as error:
+                failures.append(str(error))
+                continue
+            if extracted.empty.all():
+                log.warning(f"Nobody was found in {video}, so it is left out of the manifest.")
+            else:
+                folder.list_in_manifest(extracted.skeleton)
+            yield extracted
+    if failures:
+        raise InputError(
+            "\n".join([f"{len(failures)} of {len(videos)} videos were not extracted.", *failures])
+        )
+
+
+def _videos_at(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(f"There is no video or folder at {path}.")
+    found = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in VIDEO_SUFFIXES]
+    videos = [file for file in found if file.is_file() and not file.name.startswith(".")]
+    if not videos:
+        raise InputError(f"{path} holds no video ({' '.join(VIDEO_SUFFIXES)}). Name the files themselves.")
+    return videos
+
+
+def _extract(path: Path, folder: OutputFolder, title: str) -> Extracted:
+    with closing(Video(path)) as video:
+        check_frames(video.stated_frames, path)
+        skeleton = folder.skeleton_path(path)
+        was_finished = skeleton.exists()
+        if not was_finished:
+            frames = _follow(video, unfinished(skeleton), title)
+            if not frames:
+                raise InputError(f"No frame of {path} can be decoded. Convert it to MP4 (H.264).")
+            if len(frames) < 0.95 * video.stated_frames:  # containers only estimate their length
+                log.warning(
+                    f"{path} ends after {len(frames)} of {video.stated_frames} frames. Is it cut off?"
+                )
+            unfinished(skeleton).replace(skeleton)
+    return Extracted(path, skeleton, np.isnan(load_frames(skeleton)).all(axis=(1, 2)), was_finished)
+
+
+def _follow(video: Video, checkpoint: Path, title: str) -> list[np.ndarray]:
+    frames = load_frames(checkpoint)
+    if frames:
+        log.info(f"{title}: continuing from frame {len(frames)}.")
+    saved_at = time.monotonic()
+    try:
+        with progress_bar() as progress:
+            task = progress.add_task(title, total=video.stated_frames or None, completed=len(frames))
+            for joints in video.poses(start=len(frames)):
+                frames.append(joints)
+                progress.advance(task)
+                if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
+                    save_frames(checkpoint, frames)
+                    saved_at = time.monotonic()
+    finally:
+        if frames:
+            save_frames(checkpoint, frames)
+    return frames

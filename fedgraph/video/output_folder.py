@@ -1,0 +1,84 @@
+"""The folder that extraction fills: one array per video, a manifest, and a note of what is finished."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from fedgraph.data.datasets.folder_manifest import MANIFEST, column_names, manifest_table
+from fedgraph.data.readers.numpy_files import read_npy
+from fedgraph.errors import InputError
+from fedgraph.files import replacing, write_text
+from fedgraph.text import decode_text
+from fedgraph.video.pose import LAYOUT
+
+FORMAT_VERSION = 1
+_COLUMNS = "path,label,subject,site,layout\n"
+
+
+class OutputFolder:
+    """Where skeletons go. A video is known by its SHA-256, so moving or renaming it changes nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._index = path / ".extracted.json"
+        self._names: dict[str, str] = self._read_index() if self._index.exists() else {}
+
+    def _read_index(self) -> dict[str, str]:
+        try:
+            index = json.loads(decode_text(self._index.read_bytes(), self._index))
+            if index["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"format version {index['format_version']}")
+            return {digest: Path(name).name for digest, name in index["skeletons"].items()}
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{self._index} is not readable ({error}). Use a new --out folder.") from None
+
+    def skeleton_path(self, video: Path) -> Path:
+        """The video's array: the one it had before, or else a name that no other file has."""
+        with video.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        if digest not in self._names:
+            present = (path.name for path in self.path.iterdir())
+            taken = {name.casefold() for name in (*self._names.values(), *present)}
+            names = (f"{video.stem}{'' if copy == 1 else f'-{copy}'}.npy" for copy in count(1))
+            self._names[digest] = next(name for name in names if name.casefold() not in taken)
+            index = {"format_version": FORMAT_VERSION, "skeletons": self._names}
+            write_text(self._index, json.dumps(index, indent=1))
+        return self.path / self._names[digest]
+
+    def list_in_manifest(self, skeleton: Path) -> None:
+        """Add a row to fill in, in the separator and columns that the manifest has by now."""
+        manifest = self.path / MANIFEST
+        text = decode_text(manifest.read_bytes(), manifest) if manifest.exists() else _COLUMNS
+        table = manifest_table(text, manifest)
+        columns = column_names(table.header)
+        listed = (row.cells[columns.index("path")].replace("\\", "/") for row in table.rows)
+        if skeleton.name.casefold() in {Path(path).name.casefold() for path in listed}:
+            return
+        # A spreadsheet would take a leading = + - or @ for a formula.
+        cells = {"path": ("" if skeleton.name[0].isalnum() else "./") + skeleton.name, "layout": LAYOUT}
+        row = io.StringIO()
+        csv.writer(row, delimiter=table.separator, lineterminator="\n").writerow(
+            cells.get(column, "") for column in columns
+        )
+        text = text.rstrip("\n") + "\n" + row.getvalue()
+        write_text(manifest, text if text.isascii() else "\ufeff" + text)  # Excel needs the mark
+
+
+def unfinished(skeleton: Path) -> Path:
+    """Where the frames done so far wait until the video is finished."""
+    return skeleton.with_name(f".{skeleton.name}.unfinished")
+
+
+def load_frames(path: Path) -> list[np.ndarray]:
+    return list(read_npy(path.read_bytes(), path)) if path.exists() else []
+
+
+def save_frames(path: Path, frames: Sequence[np.ndarray]) -> None:
+    with replacing(path) as partial, partial.open("wb") as stream:
+        np.save(stream, np.stack(frames))
