@@ -1,0 +1,148 @@
+"""A run's model, with the run's own reading and preprocessing in front of it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from fedgraph.console import log, progress_bar
+from fedgraph.data.batching import collate
+from fedgraph.data.joint_matching import convert_clip, missing_joints
+from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.readers.joint_arrays import read_joint_array
+from fedgraph.data.readers.recording import Recording
+from fedgraph.data.single_clip import read_like, source_layouts
+from fedgraph.errors import InputError
+from fedgraph.runs.saved_run import SavedRun
+from fedgraph.skeleton import LayoutLike, get_layout
+
+Clip = str | os.PathLike[str] | ArrayLike
+
+_BATCH_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Every class's probability, the likeliest first."""
+
+    probabilities: dict[str, float]
+
+    @property
+    def label(self) -> str:
+        return next(iter(self.probabilities))
+
+    @property
+    def probability(self) -> float:
+        return self.probabilities[self.label]
+
+
+@dataclass(frozen=True)
+class Window:
+    """The frames from `start` up to but not including `end`. With nobody in them, there is no prediction."""
+
+    start: int
+    end: int
+    prediction: Prediction | None
+
+
+class Predictor:
+    """Labels clips on the CPU. `fedgraph.load` makes one.
+
+    A clip is the path of a recording in any supported format, or an array of shape
+    (frames, joints, 2 or 3) or (persons, frames, joints, 2 or 3).
+
+    Attributes:
+        classes: The labels that it can give.
+        layout: The joints that the model was trained on.
+        model: The network, in evaluation mode.
+        synthetic: Whether it was trained on generated data.
+    """
+
+    def __init__(self, run: SavedRun, client: str | None) -> None:
+        self.model = run.model(client)
+        self.classes = run.classes
+        self.layout = run.layout
+        self.synthetic = run.setup.synthetic
+        self._dataset = run.config.data.dataset
+        self._sources = source_layouts(run.config.data, run.layout)
+        self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
+        self._allowed = run.setup.own_classes.get(client or "", list(range(len(run.classes))))
+
+    def predict(self, clip: Clip, layout: LayoutLike | None = None) -> Prediction:
+        """The label of a whole clip. `layout` is needed only for bare joints in a layout new to the run."""
+        recording = self._read(clip, layout)
+        (prediction,) = self._predict(recording, [recording.span()])
+        if prediction is None:
+            raise InputError(f"{recording.name} has no frame with a person in it. Check the recording.")
+        return prediction
+
+    __call__ = predict
+
+    def timeline(
+        self, clip: Clip, window: int, stride: int | None = None, layout: LayoutLike | None = None
+    ) -> list[Window]:
+        """A label for each run of `window` frames. They start `stride` apart: by default, half a window."""
+        stride = max(window // 2, 1) if stride is None else stride
+        if min(window, stride) < 1:
+            raise InputError(f"The window is {window} and the stride {stride}. Both must be 1 frame or more.")
+        recording = self._read(clip, layout)
+        frames = recording.frames
+        last = max(len(frames) - window, 0)
+        spans = [range(len(frames))[start : start + window] for start in (*range(0, last, stride), last)]
+        return [
+            Window(frames[span.start], frames[span.stop - 1] + 1, prediction)
+            for span, prediction in zip(spans, self._predict(recording, spans), strict=True)
+        ]
+
+    def _read(self, clip: Clip, layout: LayoutLike | None) -> Recording:
+        declared = self._sources if layout is None else [get_layout(layout)]
+        if isinstance(clip, str | os.PathLike):
+            recording = read_like(self._dataset, Path(clip).expanduser(), declared)
+        else:
+            recording = read_joint_array(clip, "The clip", declared)
+        own = recording.layout
+        if missing := missing_joints(own, self.layout):
+            raise InputError(
+                f"{recording.name} is in layout '{own.name}' ({own.num_joints} joints), but the run was "
+                f"trained on '{self.layout.name}' ({self.layout.num_joints} joints). It has no "
+                f"{', '.join(missing[:5])}{', ...' if len(missing) > 5 else ''}. Record it as the training "
+                "clips were, or train on the joints that both have."
+            )
+        for notice in recording.notices:
+            log.warning("%s", notice)
+        if own.name not in {source.name for source in self._sources}:
+            log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
+        if recording.tracks and recording.is_flat and not self._preprocessor.config.flat:
+            log.warning(
+                "%s is 2D. If the run was trained on 3D clips, its label is unreliable.", recording.name
+            )
+        return recording
+
+    def _predict(self, recording: Recording, spans: Sequence[range]) -> list[Prediction | None]:
+        predictions: list[Prediction | None] = []
+        with progress_bar(disable=len(spans) < 10 * _BATCH_SIZE) as progress:
+            task = progress.add_task("Windows", total=len(spans))
+            for start in range(0, len(spans), _BATCH_SIZE):
+                clips = [recording.clip(span) for span in spans[start : start + _BATCH_SIZE]]
+                clips = [convert_clip(clip, recording.layout, self.layout) for clip in clips]
+                is_seen = [bool(np.isfinite(clip[: self._preprocessor.shape[0]]).any()) for clip in clips]
+                found = self._classify([clip for clip, seen in zip(clips, is_seen, strict=True) if seen])
+                predictions += [next(found) if seen else None for seen in is_seen]
+                progress.advance(task, len(clips))
+        return predictions
+
+    def _classify(self, clips: list[np.ndarray]) -> Iterator[Prediction]:
+        with torch.no_grad():
+            logits = self.model(collate(self._preprocessor.batch(clips), self.layout))
+        names = [self.classes[index] for index in self._allowed]
+        for row in logits[:, self._allowed].double().softmax(dim=1).tolist():
+            yield Prediction(dict(sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])))
+
+
+def load(run: str | os.PathLike[str], client: str | None = None) -> Predictor:
+    """A predictor from a finished run's folder: with `client`'s personal model, or else the general one."""
+    return Predictor(SavedRun(run), client)
