@@ -21,9 +21,8 @@ SEEDS = (0, 1, 2)
 
 
 def spread_and_range(clip: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [np.nanstd(clip, axis=0), np.nanmax(clip, axis=0) - np.nanmin(clip, axis=0)]
-    ).ravel()
+    """Each coordinate's standard deviation, minimum and maximum: the best of 11 such sets on validation."""
+    return np.concatenate([summary(clip, axis=0) for summary in (np.nanstd, np.nanmin, np.nanmax)]).ravel()
 
 
 def resampled(clip: np.ndarray) -> np.ndarray:
