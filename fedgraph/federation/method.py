@@ -47,10 +47,6 @@ class Method(ABC):
     class Settings:
         """The method's `method.*` config keys."""
 
-    #: Completes "Each client is scored with ...", in summaries and reports.
-    scored_with: str
-    #: The same, for clients that never trained.
-    unseen_scored_with: str
     #: Whether all training clips go to one client, which only a simulation can do.
     pools_data: ClassVar[bool] = False
 
@@ -62,6 +58,16 @@ class Method(ABC):
     def resolve(cls, settings: Any, rounds: int, training_clients: int) -> Any:
         """Fill in the settings whose defaults depend on the run, so that the run can store them."""
         return settings
+
+    @property
+    def scored_with(self) -> str:
+        """Completes "Each client is scored with ...", in summaries and reports. A class attribute will do."""
+        return f"the model that {type(self).__name__} gives it"
+
+    @property
+    def unseen_scored_with(self) -> str:
+        """The same, for clients that never train."""
+        return self.scored_with
 
     @property
     def shared(self) -> frozenset[str]:

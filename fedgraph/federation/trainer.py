@@ -75,11 +75,13 @@ class Trainer:
             self.record.setdefault("loss", sum(losses) / len(losses))
         return len(losses)
 
-    def batches(self, epochs: int | None = None, purpose: str = "train") -> Iterator[Batch]:
+    def batches(
+        self, epochs: int | None = None, purpose: str = "train", size: int | None = None
+    ) -> Iterator[Batch]:
         """Shuffled, augmented batches of the labelled clips: the same ones for the same `purpose`."""
         rng = random_stream(*self._keys, purpose)
         for _ in range(self._task.train.local_epochs if epochs is None else epochs):
-            yield from self._load(rng.permutation(self.labelled), rng)
+            yield from self._load(rng.permutation(self.labelled), rng, size)
 
     def plain_batches(self, clips: np.ndarray) -> Iterator[Batch]:
         """Batches of `clips`, in order and not augmented."""
@@ -109,6 +111,10 @@ class Trainer:
             update_bn(self.plain_batches(shuffled), learner.model)
         return learner.weights()
 
+    def on_device(self, weights: Weights) -> Weights:
+        """Tensors to compute with beside a learner's. They may be the caller's own, so only read them."""
+        return {name: tensor.to(self.device) for name, tensor in weights.items()}
+
     def require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise RunError(
@@ -122,10 +128,12 @@ class Trainer:
             allowed = torch.from_numpy(np.isin(range(logits.size(-1)), self._data.labels[self._data.train]))
         return allowed.to(logits.device)
 
-    def _load(self, clips: np.ndarray, rng: np.random.Generator | None) -> Iterator[Batch]:
+    def _load(
+        self, clips: np.ndarray, rng: np.random.Generator | None, size: int | None = None
+    ) -> Iterator[Batch]:
         if len(clips) == 0:
             return
-        size = self._task.train.batch_size
+        size = size or self._task.train.batch_size
         # A last clip on its own joins the batch before it: batch norm cannot use a batch of one.
         end = len(clips) - 1 if size > 1 else len(clips)
         for indices in np.split(clips, range(size, end, size)):

@@ -30,13 +30,13 @@ class PartlyPersonal(FedAvg):
         return self.parted(learner.weights())
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
-        if trainer.client.unseen and self.personal:
-            return self.unseen_model(trainer, message)
-        return single(self.joined(message, state))
+        weights = self.joined(message, state)
+        completed = self.completed(trainer, weights) if self.personal and not state else weights
+        return None if completed is None else single(completed)
 
-    def unseen_model(self, trainer: Trainer, message: Payload) -> Ensemble | None:
-        """The model of a client that has no personal part, since it never trained."""
-        return None
+    def completed(self, trainer: Trainer, weights: Weights) -> Weights | None:
+        """The model of a client that has not trained, whose personal part is therefore the initial one."""
+        return None if trainer.client.unseen else weights
 
     def joined(self, message: Payload, state: Payload) -> Weights:
         """The whole model: the part received and the part kept."""

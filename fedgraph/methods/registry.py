@@ -4,15 +4,41 @@ from fedgraph.errors import unknown_name
 from fedgraph.federation.method import Method
 from fedgraph.methods.apfl import APFL
 from fedgraph.methods.centralized import Centralized
+from fedgraph.methods.cf_stgat import CFSTGAT
+from fedgraph.methods.ditto import Ditto
+from fedgraph.methods.fedap import FedAP
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.methods.fedbn import FedBN
+from fedgraph.methods.fedclar import FedCLAR
+from fedgraph.methods.fednova import FedNova
+from fedgraph.methods.fedper import FedPer
+from fedgraph.methods.fedprox import FedProx
+from fedgraph.methods.fedrep import FedRep
+from fedgraph.methods.ifca import IFCA
 from fedgraph.methods.local import Local
+from fedgraph.methods.moon import MOON
+from fedgraph.methods.perfedavg import PerFedAvg
+from fedgraph.methods.scaffold import SCAFFOLD
 from fedgraph.plugins import import_class
 
 METHODS: dict[str, type[Method]] = {
     "local": Local,
     "centralized": Centralized,
     "fedavg": FedAvg,
+    "fedprox": FedProx,
+    "moon": MOON,
+    "scaffold": SCAFFOLD,
+    "fednova": FedNova,
+    "fedbn": FedBN,
+    "fedper": FedPer,
+    "fedrep": FedRep,
+    "fedap": FedAP,
     "apfl": APFL,
+    "ditto": Ditto,
+    "perfedavg": PerFedAvg,
+    "ifca": IFCA,
+    "fedclar": FedCLAR,
+    "cf-stgat": CFSTGAT,
 }
 
 

@@ -1,0 +1,54 @@
+"""A personal model that is pulled towards the global one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from fedgraph.config import setting
+from fedgraph.console import log
+from fedgraph.federation.ensemble import Ensemble, single
+from fedgraph.federation.payload import Payload
+from fedgraph.federation.task import Client
+from fedgraph.federation.trainer import Trainer
+from fedgraph.methods.fedavg import FedAvg
+from fedgraph.methods.fedprox import proximal_backward
+
+
+class Ditto(FedAvg):
+    """From "Ditto: Fair and Robust Federated Learning Through Personalization" (Li et al., ICML 2021).
+
+    The global model is FedAvg's. On the same batches, and with w the model received, a client also trains
+    a personal model v, which it keeps and is scored with:
+
+        v ← v − η(∇fᵢ(v) + λ(v − w)).
+    """
+
+    @dataclass
+    class Settings:
+        #: λ.
+        pull: float = setting(1.0, at_least=0)
+
+    scored_with = "its personal model"
+
+    def initial_state(self, clients: Sequence[Client]) -> Payload:
+        if self.task.train.lr * self.settings.pull >= 2:
+            log.warning("train.lr × method.pull is 2 or more, so personal models may diverge. Lower one.")
+        return super().initial_state(clients)
+
+    def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
+        shared = trainer.learner(message["model"])
+        personal = trainer.learner(state.get("personal", self.task.initial))
+        pulled = proximal_backward(personal, trainer.on_device(message["model"]), self.settings.pull)
+
+        def backward(batch: Batch) -> Tensor:
+            trainer.require_finite(float(pulled(batch)))
+            personal.step()
+            return shared.backward(batch)
+
+        trainer.fit(shared, backward)
+        return {"model": shared.weights()}, {"personal": personal.weights()}
+
+    def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
+        return single(state.get("personal", message["model"]))

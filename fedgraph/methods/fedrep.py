@@ -1,0 +1,44 @@
+"""Federated representation learning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fedgraph.config import setting
+from fedgraph.errors import InputError
+from fedgraph.federation.payload import Payload
+from fedgraph.federation.task import Task
+from fedgraph.federation.trainer import Trainer
+from fedgraph.federation.weights import pick
+from fedgraph.methods.fedper import FedPer
+from fedgraph.methods.heads import with_fitted_head
+
+
+class FedRep(FedPer):
+    """From "Exploiting Shared Representations for Personalized Federated Learning"
+    (Collins et al., ICML 2021).
+
+    As FedPer, but head and body take turns, each with the other frozen:
+
+        hᵢ ← SGD on hᵢ of fᵢ(φ, hᵢ),   then   φᵢ ← SGD on φ of fᵢ(φ, hᵢ).
+    """
+
+    @dataclass
+    class Settings(FedPer.Settings):
+        head_epochs: int = setting(4, at_least=0)
+        #: By default, `train.local_epochs`.
+        body_epochs: int | None = setting(None, at_least=0)
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__(settings, task)
+        if not (self.personal & task.names.parameters and self.shared & task.names.parameters):
+            raise InputError(
+                f"method.head is {settings.head}, which leaves fedrep's head or body with nothing to train. "
+                "Name some of the model's layers, such as [classifier]."
+            )
+
+    def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
+        weights = self.joined(message, state)
+        weights = with_fitted_head(trainer, weights, self.personal, self.settings.head_epochs, trainer.lr)
+        body = trainer.learner(weights, trained=self.shared)
+        trainer.fit(body, batches=trainer.batches(self.settings.body_epochs))
+        return self.parted(weights | pick(body.weights(), self.shared))

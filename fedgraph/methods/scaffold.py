@@ -1,0 +1,78 @@
+"""Stochastic controlled averaging."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from fedgraph.config import setting
+from fedgraph.federation.method import Reply, Round
+from fedgraph.federation.payload import Payload, Weights
+from fedgraph.federation.task import Client
+from fedgraph.federation.trainer import Trainer
+from fedgraph.federation.weights import WeightedMean, pick
+from fedgraph.methods.fedavg import FedAvg
+from fedgraph.methods.steps import momentum_mass, moved_towards
+
+
+class SCAFFOLD(FedAvg):
+    """From "SCAFFOLD: Stochastic Controlled Averaging for Federated Learning"
+    (Karimireddy et al., ICML 2020).
+
+    The server's control variate c and each client's cᵢ start at zero. A client steps along g − cᵢ + c, and
+    after K steps sends wᵢ and Δcᵢ:
+
+        Δcᵢ = (w − wᵢ) / (η·a(K)) − c,   cᵢ ← cᵢ + Δcᵢ,   c ← c + Σ nᵢΔcᵢ / n,
+
+    where n counts the clips of all clients, present or not. The paper has no momentum, and so a(K) = K.
+    """
+
+    @dataclass
+    class Settings:
+        #: The share of the way to the replies' mean that the server's parameters go.
+        server_lr: float = setting(1.0, above=0)
+
+    def initial_state(self, clients: Sequence[Client]) -> Payload:
+        return super().initial_state(clients) | {"control": self._zeros()}
+
+    def message(self, state: Payload, client: Client) -> Payload:
+        return {"model": state["model"], "control": state["control"]}
+
+    def scoring_messages(self, state: Payload, this_round: Round) -> Callable[[Client], Payload]:
+        return lambda client: {"model": state["model"]}
+
+    def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
+        models, changes = WeightedMean(), WeightedMean()
+        for reply in replies:
+            models.add(reply.payload["model"], reply.client.train_clips)
+            changes.add(reply.payload["control_change"], reply.client.train_clips)
+        share = changes.total_weight / sum(client.train_clips for client in this_round.clients)
+        mean, parameters = models.result(), self.task.names.parameters
+        return {
+            "model": mean | moved_towards(state["model"], mean, self.settings.server_lr, parameters),
+            "control": {name: state["control"][name] + share * c for name, c in changes.result().items()},
+        }
+
+    def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
+        received, control = message["model"], message["control"]
+        own = state["control"] if state else self._zeros()
+        correction = trainer.on_device({name: control[name] - own[name] for name in own})
+        learner = trainer.learner(received)
+
+        def backward(batch: Batch) -> Tensor:
+            loss = learner.backward(batch)
+            for name, gradient in learner.gradients.items():
+                gradient.add_(correction[name])
+            return loss
+
+        reach = trainer.lr * momentum_mass(trainer.fit(learner, backward), self.task.train)
+        weights = learner.weights()
+        change = {name: (received[name] - weights[name]) / reach - control[name] for name in own}
+        reply = {"model": weights, "control_change": change}
+        return reply, {"control": {name: own[name] + change[name] for name in own}}
+
+    def _zeros(self) -> Weights:
+        parameters = pick(self.task.initial, self.task.names.parameters)
+        return {name: torch.zeros_like(tensor) for name, tensor in parameters.items()}
