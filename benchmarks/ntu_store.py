@@ -31,6 +31,7 @@ SETTINGS = (
     "model.architecture.strides=[1]",
     "model.architecture.heads=1",
     "preprocess.frames=8",
+    "report=false",
 )
 
 

@@ -24,6 +24,7 @@ from fedgraph.skeleton import Layout, get_layout
 
 STGCN_ARRAY = re.compile(r"(train|val|test)_data(_joint)?\.npy")
 _MAX_CLIP_BYTES = 2**26
+_THREADS = 3
 _READ_AHEAD = 8
 
 
@@ -44,18 +45,18 @@ class Source:
 
 
 def raw_files(files: list[File], num_classes: int, cleanup: ExitStack) -> Source:
-    # Unzipping needs no interpreter lock, so a second thread does it while this one parses.
-    reader = cleanup.enter_context(ThreadPoolExecutor(1))
+    # Unzipping needs no interpreter lock, so some threads can do it while another parses.
+    readers = cleanup.enter_context(ThreadPoolExecutor(_THREADS))
 
     def clips() -> Iterator[NamedClip]:
         ahead: deque[NamedClip] = deque()
         # In order of name, so that a folder and a zip make the same store.
         for file in sorted(files, key=lambda file: file.name.upper()):
             name = ClipName.find(file.name)
-            fetch: Callable[[], bytes] = partial(file.read, _MAX_CLIP_BYTES)
+            read: Callable[[], Floats] = partial(_read_raw, file)
             if file.member and name and name.label < num_classes:
-                fetch = reader.submit(fetch).result
-            ahead.append(NamedClip(name, file.path, partial(_parse, fetch)))
+                read = readers.submit(read).result
+            ahead.append(NamedClip(name, file.path, read))
             if len(ahead) > _READ_AHEAD:
                 yield ahead.popleft()
         yield from ahead
@@ -118,8 +119,8 @@ def ctrgcn_archive(file: File, num_classes: int) -> Source:
     return Source(get_layout("ntu25"), items())
 
 
-def _parse(fetch: Callable[[], bytes]) -> Floats:
-    return read_ntu_skeleton(fetch())
+def _read_raw(file: File) -> Floats:
+    return read_ntu_skeleton(file.read(_MAX_CLIP_BYTES))
 
 
 def _entry(file: File, row: int, text: object, label: object, read: Callable[[], Floats]) -> NamedClip:

@@ -143,7 +143,7 @@ def indexes(real_data, folder):
     [
         ("ntu60", "xsub", (40_091, 16_487), (20, 20)),
         ("ntu60", "xview", (37_646, 18_932), (40, 40)),
-        ("ntu60", "xsetup", None, (8, 9)),
+        ("ntu60", "xsetup", (26_476, 30_102), (8, 9)),
         ("ntu120", "xsub", (63_026, 50_919), (53, 53)),
         ("ntu120", "xsetup", (54_468, 59_477), (16, 16)),
     ],
@@ -154,7 +154,7 @@ def test_counts_on_the_real_names(indexes, folder, monkeypatch, dataset, split, 
     data = load(folder, dataset, split=split)
     sizes = np.array([(len(client.train), len(client.test)) for client in data.clients])
     assert sizes.sum() == kind.usable_clips
-    assert clips in (None, tuple(sizes.sum(axis=0)))
+    assert tuple(sizes.sum(axis=0)) == clips
     assert tuple((sizes > 0).sum(axis=0)) == clients
     assert set(data.store.labels) == set(range(kind.num_classes))
 
