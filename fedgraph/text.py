@@ -15,6 +15,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
+_CODE_FENCE = re.compile(r"\A```\w*$|^```(?=\s*\Z)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -41,7 +42,8 @@ def decode_text(content: bytes, name: object) -> str:
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(f"{name}, line {line}: the byte {control[0]!a} is not text. Export the file again.")
-    return text
+    # An example copied from a README can bring its code fence along.
+    return _CODE_FENCE.sub("", text) if "```" in text else text
 
 
 def _unicode_encoding(content: bytes) -> str:

@@ -1,6 +1,5 @@
 """The files under a path, whether they lie in folders, in zips, or in zips inside zips."""
 
-import hashlib
 import lzma
 import os
 import shutil
@@ -14,15 +13,13 @@ from typing import IO, Self
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from fedgraph.console import progress_bar
+from fedgraph.data.folders import MAX_FILES, is_litter, list_folders, signature
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 
 MAX_NESTING = 4
 MAX_FILE_BYTES = 2**30
 MAX_NESTED_ZIP_BYTES = 64 * 2**30
-MAX_FILES = 5_000_000
-# Asking for the size and date of more files than this takes over a second.
-MAX_FILES_DATED = 150_000
 
 # An encrypted member raises RuntimeError, and an unknown compression its subclass.
 ZIP_ERRORS = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
@@ -87,7 +84,7 @@ class FileTree:
         """Every file, in a fixed order. A zip below the root is opened only if `enter(its path)`."""
         root = File(self.root.as_posix())
         if self.root.is_dir():
-            for folder, entries in _list_folders(self.root):
+            for folder, _, entries in list_folders(self.root):
                 self.folders.add(folder.replace(os.sep, "/"))
                 for entry in entries:
                     yield from self._expand(File(entry.path.replace(os.sep, "/")), enter, depth=0)
@@ -116,7 +113,7 @@ class FileTree:
             name = member.filename.replace("\\", "/")
             if member.flag_bits & 1:
                 raise InputError(f"{file.path} is protected by a password. Unzip it first.")
-            if "__MACOSX/" in name or _is_litter(name.rpartition("/")[2]):
+            if "__MACOSX/" in name or is_litter(name.rpartition("/")[2]):
                 continue
             if name.endswith("/"):
                 self.folders.add(f"{file.path}/{name[:-1]}")
@@ -146,62 +143,12 @@ class FileTree:
             raise _damaged(file, error) from None
         return copy
 
-    def signature(self) -> str:
-        """A digest that changes when a file is added, removed, renamed or rewritten.
-
-        Past `MAX_FILES_DATED` files, one that is rewritten in place is noticed only if it is a zip.
-        """
-        if not self.root.is_dir():
-            return _stamp(self.root)
-        digest = hashlib.sha256()
-        folders = list(_list_folders(self.root))
-        date_all = sum(len(entries) for _, entries in folders) <= MAX_FILES_DATED
-        for folder, entries in folders:
-            lines = [folder, "" if date_all else _stamp(Path(folder))]
-            lines += [
-                entry.name + _stamp(entry) if date_all or entry.name[-4:].lower() == ".zip" else entry.name
-                for entry in entries
-            ]
-            digest.update("\0".join(lines).encode(errors="backslashreplace"))
-        return digest.hexdigest()
+    def signature(self, *suffixes: str) -> str:
+        """A digest that changes with the files. Given lower-case suffixes, only those and zips count."""
+        return signature(self.root, (*suffixes, ".zip") if suffixes else ("",))
 
 
 def _damaged(file: File, error: Exception) -> InputError:
     if isinstance(error, OSError) and error.strerror:
         return InputError(f"Cannot read {file.path}: {error.strerror}. Check the file and its permissions.")
     return InputError(f"{file.path} is cut off or damaged ({error}). Download or copy it again.")
-
-
-def _stamp(file: Path | os.DirEntry[str]) -> str:
-    try:
-        status = file.stat()
-    except OSError:  # a broken link, which the reader reports
-        return ""
-    return f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _is_litter(name: str) -> bool:
-    """Hidden files, and what macOS adds to a zip."""
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def _list_folders(root: Path) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
-    """Each folder with its files. Links are followed, but no folder is visited twice."""
-    pending, count = [str(root)], 0
-    # The cache may lie inside the data's folder, and is no part of the data.
-    seen = {os.path.realpath(cache_dir("stores"))}
-    while pending:
-        folder = pending.pop()
-        if (real := os.path.realpath(folder)) in seen:
-            continue
-        seen.add(real)
-        try:
-            with os.scandir(folder) as listing:
-                entries = sorted((e for e in listing if not _is_litter(e.name)), key=lambda e: e.name)
-        except OSError as error:
-            raise InputError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
-        count += len(entries)
-        if count > MAX_FILES:
-            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the data set's own folder.")
-        pending += [entry.path for entry in reversed(entries) if entry.is_dir()]
-        yield folder, [entry for entry in entries if not entry.is_dir()]

@@ -7,7 +7,7 @@ from fedgraph.data.arrays import Indices, Mask, Names
 from fedgraph.data.config import DataConfig
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.store import ClipStore
-from fedgraph.data.subject_folds import divide_subjects
+from fedgraph.data.subject_folds import divide_subjects, hold_out_subjects
 from fedgraph.errors import InputError, unknown_name
 
 # The split's name when the clips themselves say which side they are on.
@@ -70,8 +70,15 @@ def _test_clips(store: ClipStore, dataset: Dataset, config: DataConfig, rng: np.
     count = int(subjects.max()) + 1
     if count < 2:
         raise InputError("A split by subject needs two subjects, and there is one. Use --split random.")
-    tested = _share(count, config.test_fraction)
-    return divide_subjects(subjects, _cells(store), [tested, count - tested], held_out=1) == 0
+    fewest = _share(count, config.test_fraction)
+    # The default fraction gives way to testing every class at every site. One that the user chose does not.
+    most = max(fewest, count // 2) if config.test_fraction == DataConfig.test_fraction else fewest
+    test = hold_out_subjects(subjects, _cells(store), fewest, most)
+    if (tested := len(np.unique(subjects[test]))) > fewest:
+        log.info(
+            "Holding out %d of %d subjects, since %d would leave classes untested.", tested, count, fewest
+        )
+    return test
 
 
 def _fixed(store: ClipStore, config: DataConfig) -> tuple[Mask, Mask]:

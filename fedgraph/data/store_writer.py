@@ -19,6 +19,7 @@ from fedgraph.skeleton import Layout
 
 # No sensor reports this, in any unit, and its square still fits a float32.
 MAX_COORDINATE = 1e12
+_ABSENT_NAMED = 10
 
 
 def clean_clip(coordinates: Floats, layout: Layout) -> Floats:
@@ -114,4 +115,5 @@ def _check_classes(classes: Sequence[str], present: set[int], skipped: list[Skip
     absent = [name for label, name in enumerate(classes) if label not in present]
     if not absent:
         return []
-    return [f"No clips were found for {len(absent)} of the {len(classes)} classes: {', '.join(absent)}."]
+    named = ", ".join(absent[:_ABSENT_NAMED]) + (" and others" if len(absent) > _ABSENT_NAMED else "")
+    return [f"No clips were found for {len(absent)} of the {len(classes)} classes: {named}."]

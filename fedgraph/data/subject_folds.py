@@ -5,12 +5,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedgraph.data.arrays import Indices
+from fedgraph.data.arrays import Indices, Mask
 
 _RESTARTS = 4
 _SWAPS = 600
 # A class that is never trained on is worse than one that is never tested, and both outweigh any imbalance.
 _UNTRAINED_COST, _UNTESTED_COST = 1000.0, 100.0
+
+
+def hold_out_subjects(subjects: Indices, cells: Indices, fewest: int, most: int) -> Mask:
+    """The clips of `fewest` subjects, or of up to `most` if that puts more cells on both sides."""
+    count = int(subjects.max()) + 1
+    subjects_per_cell = np.bincount(np.unique(cells * count + subjects) // count)
+    best, best_shared = np.zeros(len(subjects), dtype=bool), -1
+    for size in range(fewest, most + 1, max(1, count // 32)):
+        test = divide_subjects(subjects, cells, [size, count - size], held_out=1) == 0
+        if (shared := len(np.intersect1d(cells[test], cells[~test]))) > best_shared:
+            best, best_shared = test, shared
+        if shared == (subjects_per_cell > 1).sum():
+            break
+    return best
 
 
 def divide_subjects(subjects: Indices, cells: Indices, sizes: Sequence[int], held_out: int) -> Indices:
@@ -41,7 +55,8 @@ def divide_subjects(subjects: Indices, cells: Indices, sizes: Sequence[int], hel
         totals = np.stack([shares[groups == group].sum(axis=0) for group in range(len(sizes))])
         current = cost(totals)
         for _ in range(_SWAPS):
-            first, second = int(draw() * len(shares)), int(draw() * len(shares))
+            tested = np.flatnonzero(groups < held_out)
+            first, second = tested[int(draw() * len(tested))], int(draw() * len(shares))
             if groups[first] == groups[second]:
                 continue
             trial = totals.copy()

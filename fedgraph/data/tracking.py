@@ -9,11 +9,11 @@ from fedgraph.data.arrays import Floats, Indices
 
 # How far a person may move between two sightings, as a share of the diagonal of their bounding box.
 GATE = 0.4
-# A track loses this much of the gate's worth of priority once it misses a frame, so that a
-# passing double detection does not take over the person whom it doubled.
-_STALE_COST = 0.25
+# A track that is new, or that has missed a frame, yields by this much to one that is established,
+# so that a passing double detection does not take over the person whom it doubled.
+_DOUBT = 0.2
 # Just above any match within the gate, so that one good match beats two far-fetched ones.
-_UNMATCHED = 1.3
+_UNMATCHED = 1.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def track_people(
         return []
     joints, places, reaches = _locate(poses, anchor)
 
-    owners = np.full(len(poses), -1)
+    owners, sightings = np.full(len(poses), -1), np.ones(len(poses))
     latest = np.empty(0, dtype=np.int64)  # the last detection of each track that can still be continued
     count = 0
     for rows in np.split(np.arange(len(poses)), np.flatnonzero(np.diff(frames)) + 1):
@@ -63,12 +63,12 @@ def track_people(
         moved = np.abs(places[latest, None] - places[rows]) / reach
         # Build and posture tell apart two people whose paths cross.
         changed = np.fmin(np.abs(joints[latest, None] - joints[rows]) / reach[..., None], 1).mean(axis=2)
-        cost = np.where(
-            moved <= 1, (moved + 2 * changed) / 3 + _STALE_COST * (missed[:, None] > 0), _UNMATCHED
-        )
+        doubt = _DOUBT * ((missed > 0) + 1 / sightings[latest])
+        cost = np.where(moved <= 1, (moved + 2 * changed) / 3 + doubt[:, None], _UNMATCHED)
         for old, new in zip(*linear_sum_assignment(cost), strict=True):
             if cost[old, new] < _UNMATCHED:
                 owners[rows[new]] = owners[latest[old]]
+                sightings[rows[new]] += sightings[latest[old]]
                 latest[old] = rows[new]
         newcomers = rows[owners[rows] < 0]
         if len(newcomers):

@@ -11,6 +11,7 @@ from fedgraph.data.readers.numbers import parse_whole_number
 from fedgraph.data.readers.sources import fold
 from fedgraph.data.readers.table import Row, Table, find_table
 from fedgraph.errors import InputError
+from fedgraph.text import snake_case
 
 MANIFEST = "clips.csv"
 MAX_MANIFEST_BYTES = 2**28
@@ -58,7 +59,7 @@ def manifest_table(text: str, name: object) -> Table:
     """The manifest's table, which is known to have each required column once."""
 
     def with_columns(count: int) -> Table | None:
-        return find_table(text, name, lambda header: len(set(column_names(header)) & set(REQUIRED)) >= count)
+        return find_table(text, name, lambda row: len({*column_names(row)} & {*REQUIRED}) >= count)
 
     table = with_columns(len(REQUIRED)) or with_columns(len(REQUIRED) - 1)
     if table is None:
@@ -69,7 +70,7 @@ def manifest_table(text: str, name: object) -> Table:
             raise InputError(f"{name}, line {table.line}: there are two columns '{column}'. Delete one.")
         if column in REQUIRED and column not in columns:
             raise InputError(
-                f"{name}, line {table.line}: there is no column '{column}', only {', '.join(columns)}. Add it."
+                f"{name}, line {table.line}: no column '{column}', only {', '.join(columns)}. Add it."
             )
     return table
 
@@ -94,7 +95,7 @@ def read_manifest(text: str, name: object) -> list[Entry]:
             )
     for column in ("label", "subject", "site"):
         cells[column] = _one_spelling(cells[column])
-        _warn_of_lost_zeros(cells[column], column, name)
+        _warn_of_near_twins(cells[column], column, name)
     return [
         _entry({column: values[index] for column, values in cells.items()}, row.line, name)
         for index, row in enumerate(table.rows)
@@ -117,16 +118,16 @@ def _one_spelling(values: Iterable[str]) -> list[str]:
     return [spellings[fold(value)] for value in values]
 
 
-def _warn_of_lost_zeros(values: list[str], column: str, name: object) -> None:
+def _warn_of_near_twins(values: list[str], column: str, name: object) -> None:
+    """`007` and `7`, or `arm raise` and `arm_raise`, may be one or two. Only the user can tell."""
     alike = defaultdict(list)
     for value in sorted(set(values)):
-        if value.isdecimal():
-            alike[value.lstrip("0")].append(value)
+        alike[snake_case(fold(value)).lstrip("0") or value].append(value)
     for first, *others in alike.values():
         if others:
             log.warning(
                 f"{name}: {column} '{first}' and {column} '{others[0]}' count as two. "
-                "If a spreadsheet dropped the zeros, write them alike."
+                "If they are one, write them alike."
             )
 
 

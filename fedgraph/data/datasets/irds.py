@@ -50,7 +50,7 @@ class IRDS(Dataset):
     def open(self, config: DataConfig) -> ClipStore:
         with FileTree(Path(str(config.path))) as tree:
             contents = Contents(get_layout("ntu25"), CLASSES, self._read(tree))
-            store = cached_store("irds", str(tree.root), tree.signature(), lambda: contents)
+            store = cached_store("irds", str(tree.root), tree.signature(".txt"), lambda: contents)
         return store.with_layout(config.layout)
 
     def test_clips(self, store: ClipStore, config: DataConfig) -> Mask | None:

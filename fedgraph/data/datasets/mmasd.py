@@ -32,8 +32,8 @@ class MMASD(Dataset):
 
     def open(self, config: DataConfig) -> ClipStore:
         with FileTree(Path(str(config.path))) as tree:
-            key = f"{tree.root} {config.child_only}"
-            store = cached_store("mmasd", key, tree.signature(), lambda: _contents(tree, config.child_only))
+            key, signature = f"{tree.root} {config.child_only}", tree.signature(".npz", ".csv")
+            store = cached_store("mmasd", key, signature, lambda: _contents(tree, config.child_only))
         return store.with_layout(config.layout)
 
     def default_clients_by(self, store: ClipStore, split: str) -> str:

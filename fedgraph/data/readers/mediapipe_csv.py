@@ -1,14 +1,14 @@
 """Landmark tables, as people write them from MediaPipe: wide or long, with joints numbered or named."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedgraph.data.readers.frames import place_frames
 from fedgraph.data.readers.limits import check_size
-from fedgraph.data.readers.numbers import is_number, parse_numbers
+from fedgraph.data.readers.numbers import is_number, parse_numbers, parse_whole_number
 from fedgraph.data.readers.table import Row, Table, find_table
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
@@ -38,7 +38,7 @@ class Landmarks:
 
 def read_landmarks(text: str, name: object) -> Landmarks | None:
     """The landmarks of a table, or None if no row of the text is a header with x and y columns."""
-    table = find_table(text, name, lambda header: _is_long(header) or len(_wide_columns(header)) > 1)
+    table = find_table(text, name, lambda header: _is_long(header) or _is_wide(header))
     if table is None:
         return None
     if not table.rows:
@@ -58,6 +58,10 @@ def _is_long(header: list[str]) -> bool:
     return {"x", "y"} <= set(header) and _column(header, _JOINT) is not None
 
 
+def _is_wide(header: list[str]) -> bool:
+    return sum({0, 1} <= dict(found).keys() for found in _wide_columns(header).values()) > 1
+
+
 def _column(header: list[str], pattern: re.Pattern[str]) -> int | None:
     """The matching column with the most telling heading: `landmark_id` before `id`."""
     matching = [column for column, heading in enumerate(header) if pattern.fullmatch(heading)]
@@ -65,12 +69,12 @@ def _column(header: list[str], pattern: re.Pattern[str]) -> int | None:
 
 
 def _wide_columns(header: list[str]) -> dict[str, list[tuple[int, int]]]:
-    """For each joint that has an x and a y, its (field, column) pairs."""
+    """For each joint with a coordinate, its (field, column) pairs."""
     columns = defaultdict(list)
     for column, heading in enumerate(header):
         if match := _FIELD_LAST.fullmatch(heading) or _FIELD_FIRST.fullmatch(heading):
             columns[match["joint"]].append((_FIELDS[match["field"]], column))
-    return {joint: found for joint, found in columns.items() if {0, 1} <= dict(found).keys()}
+    return {joint: found for joint, found in columns.items() if dict(found).keys() - {3}}
 
 
 def _numbers(rows: list[Row], columns: list[int], name: object) -> np.ndarray:
@@ -79,23 +83,23 @@ def _numbers(rows: list[Row], columns: list[int], name: object) -> np.ndarray:
 
 def _frame_numbers(table: Table, name: object) -> np.ndarray | None:
     column = _column(table.header, _FRAME)
-    if column is None or not is_number(table.rows[0].cells[column]):
+    if column is None or not any(row.cells[column] and is_number(row.cells[column]) for row in table.rows):
         return None
-    numbers = _numbers(table.rows, [column], name)[:, 0]
-    if np.isnan(numbers).all():
-        return None
-    if np.isnan(numbers).any():
-        line = table.rows[int(np.isnan(numbers).argmax())].line
-        raise InputError(f"{name}, line {line}: the frame number is missing. Fill it in, or delete the row.")
-    return numbers
+    lines = {row.cells[column]: row.line for row in reversed(table.rows)}
+    numbers = {cell: parse_whole_number(cell, f"{name}, line {line}") for cell, line in lines.items()}
+    return np.array([numbers[row.cells[column]] for row in table.rows], dtype=np.float64)
 
 
 def _read_wide(table: Table, name: object) -> tuple[list[str], range, np.ndarray]:
     columns = _wide_columns(table.header)
-    for joint, found in columns.items():
-        coordinates = [field for field, _ in found if field < 3]
-        if len(set(coordinates)) < len(coordinates):
-            raise InputError(f"{name}: the header has a coordinate of '{joint}' twice. Delete one column.")
+    axes = {joint: sorted(field for field, _ in found if field < 3) for joint, found in columns.items()}
+    for joint, own in axes.items():
+        if own != ([0, 1, 2] if any(2 in each for each in axes.values()) else [0, 1]):
+            letters = ", ".join("xyz"[axis] for axis in own)
+            raise InputError(
+                f"{name}, line {table.line}: '{joint}' has the columns {letters}. "
+                "Give every joint one x, one y and, in 3D, one z."
+            )
     numbers = _frame_numbers(table, name)
     frames, positions = place_frames(np.arange(len(table.rows)) if numbers is None else numbers, name)
     _refuse_repeats(positions, table.rows, "frame", name)
@@ -142,13 +146,17 @@ def _joint_name(cell: str) -> str:
 
 def _count_frames(table: Table, names: list[str]) -> list[int]:
     """Without frame numbers, a frame ends where the time changes or a landmark comes round again."""
-    time_column = _column(table.header, _TIME)
-    numbers, frame, last_time = [], -1, None
+    column = _column(table.header, _TIME)
+    times = ["" if column is None else row.cells[column] for row in table.rows]
+    # A time that no other row shares says nothing: it is mistyped, or the clock was read for each landmark.
+    shared = {time for time, count in Counter(times).items() if time and count > 1}
+    numbers, frame, frame_time = [], 0, ""
     seen: set[str] = set()
-    for row, joint in zip(table.rows, names, strict=True):
-        time = "" if time_column is None else row.cells[time_column] or last_time or ""
-        if time != last_time or joint in seen:
-            frame, seen, last_time = frame + 1, set(), time
+    for time, joint in zip(times, names, strict=True):
+        is_later = time in shared and frame_time not in ("", time)
+        if seen and (is_later or joint in seen or not joint or "" in seen):
+            frame, seen, frame_time = frame + 1, set(), ""
+        frame_time = time if time in shared else frame_time
         seen.add(joint)
         numbers.append(frame)
     return numbers

@@ -1,6 +1,7 @@
 """Numbers in tables: decimal points or commas, digit groups, and the many spellings of "missing"."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -61,7 +62,7 @@ def parse_whole_number(cell: str, where: str) -> int:
 
 
 def _tidied(cell: str) -> str:
-    return _BLANK_GROUP.sub("", cell.replace("−", "-").lower())
+    return _BLANK_GROUP.sub("", unicodedata.normalize("NFKC", cell).replace("−", "-").lower())
 
 
 def _decimal_mark(rows: Sequence[Row], name: object) -> str:

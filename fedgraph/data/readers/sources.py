@@ -32,7 +32,7 @@ def read_file(file: File, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 def fold(name: str) -> str:
     """The form in which names are compared: any case, spacing, or encoding of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Finder:

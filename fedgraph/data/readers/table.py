@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
 
@@ -16,6 +17,8 @@ _OPENING_CHARACTERS = 2**16
 
 # How spreadsheets keep the zeros of 007: ="007" or '007.
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
+_UNIT = re.compile(r"[(\[]?(units?|[cm]?m|px|pixels?|m?s|sec|frames?|[xyzv]|%)[)\]]?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 _RULE = re.compile(r":?[-=]{3,}:?")
 
 
@@ -85,7 +88,21 @@ def _table(header_row: Row, rows: Iterator[Row], separator: str, name: object) -
             )
         cells = [_unwrapped(cell) if cell.startswith(("=", "'")) else cell for cell in cells]
         kept.append(Row(row.line, cells + [""] * (len(header) - len(cells))))
+    if kept and _is_units(kept[0]):
+        log.warning("%s, line %d is a row of units, and is left out.", name, kept.pop(0).line)
+    if kept and _is_totals(kept[-1]):
+        log.warning("%s, line %d is a row of totals, and is left out.", name, kept.pop().line)
     return Table(header, kept, separator, header_row.line)
+
+
+def _is_units(row: Row) -> bool:
+    units = [cell for cell in row.cells if cell not in ("", "-")]
+    return bool(units) and all(_UNIT.fullmatch(cell) for cell in units)
+
+
+def _is_totals(row: Row) -> bool:
+    words = [cell for cell in row.cells if re.search(r"[^\W\d_]{2}", cell)]
+    return len(words) == 1 and _SUMMARY.fullmatch(words[0]) is not None
 
 
 def without_empty_end(cells: list[str]) -> list[str]:

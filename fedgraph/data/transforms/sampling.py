@@ -15,7 +15,7 @@ Sampler = Callable[[int, int, np.random.Generator | None], Floats]
 
 def uniform(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
     """Evenly spaced over the whole clip. In training, up to a tenth is first cut from each end."""
-    start, end = (0.0, 0.0) if rng is None else rng.random(2) * (0.1 * length)
+    start, end = (0.0, 0.0) if rng is None else rng.random(2) * (0.1 * (length - 1))
     return _resample(start, length - start - end, frames)
 
 
@@ -43,7 +43,7 @@ def freqmixformer(length: int, frames: int, rng: np.random.Generator | None) -> 
 def _resample(start: float, span: float, frames: int) -> Floats:
     """The centres of `frames` equal parts of a span."""
     centres = np.arange(0.5, frames) * (span / frames) - 0.5
-    return start + np.maximum(np.minimum(centres, span - 1), 0)
+    return start + np.minimum(np.maximum(centres, 0), span - 1)
 
 
 SAMPLERS: dict[str, Sampler] = {"uniform": uniform, "stgat": stgat, "freqmixformer": freqmixformer}

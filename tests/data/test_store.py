@@ -1,0 +1,153 @@
+import pickle
+import sys
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from fedgraph.data.records import Contents, Notice, Skipped
+from fedgraph.data.store_cache import cached_store
+from fedgraph.errors import InputError
+from fedgraph.skeleton import get_layout
+from tests.data.stores import make_store, record
+
+
+def test_ragged_clips_come_back_with_their_index(tmp_path):
+    records = [record(0, "007", frames=2), record(2, "8", "north", frames=5, setup="S1"), record(1)]
+    store = make_store(tmp_path, records)
+    for copy in (store, pickle.loads(pickle.dumps(store))):
+        for index, written in enumerate(records):
+            assert np.array_equal(copy.clip(index), written.coordinates.astype(np.float32))
+    assert store.labels.tolist() == [0, 2, 1]
+    assert store.subjects.tolist() == ["007", "8", "s"]
+    assert store.tag("setup").tolist() == ["", "S1", ""]
+    assert (store.has("subject"), store.has("site")) == (True, False)
+    assert np.load(tmp_path / "coordinates.npy").shape == (10, 25, 3)
+
+
+def test_flat_clips_get_zero_depth_and_broken_joints_become_missing(tmp_path):
+    points = np.ones((2, 2, 25, 2))
+    points[0] = np.nan
+    points[1, 0, 3, 1], points[1, 1, 4, 0] = np.inf, 1e300
+    clip = make_store(tmp_path, [replace(record(), coordinates=points)]).clip(0)
+    assert clip.shape == (1, 2, 25, 3)
+    assert np.argwhere(np.isnan(clip).all(axis=3)).tolist() == [[0, 0, 3], [0, 1, 4]]
+    assert clip[0, 0, 0].tolist() == [1, 1, 0]
+
+
+def test_unusable_clips_are_skipped_and_absent_classes_noted(tmp_path):
+    empty = replace(record(source="empty"), coordinates=np.full((1, 2, 25, 3), np.nan))
+    coco = replace(record(source="coco"), coordinates=np.ones((1, 2, 17, 3)))
+    store = make_store(tmp_path, [record(0), record(1), empty, coco])
+    assert [clip.path for clip in store.skipped] == ["empty", "coco"]
+    assert "ntu25" in store.skipped[1].reason
+    assert store.notices == ["No clips were found for 1 of the 3 classes: c."]
+
+
+@pytest.mark.parametrize(
+    ("good", "message"), [([record(0)], "Every clip of class 'b'"), ([], "None of the 1 clips")]
+)
+def test_a_class_lost_in_reading_is_an_error(tmp_path, good, message):
+    with pytest.raises(InputError, match=f"{message}.*b.txt: it is empty"):
+        make_store(tmp_path, [*good, Skipped("b.txt", "it is empty", 1)])
+
+
+def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path):
+    same = record()
+    changes = [record(1), record(subject="t"), replace(same, coordinates=same.coordinates + 1)]
+    prints = [
+        make_store(tmp_path / str(number), [clip]).fingerprint
+        for number, clip in enumerate([same, record(source="elsewhere"), *changes])
+    ]
+    assert prints[0] == prints[1]
+    assert len(set(prints)) == 4
+
+
+def test_a_layout_picks_joints_by_name(tmp_path):
+    store = make_store(tmp_path, [record()])
+    (tmp_path / "arm.yaml").write_text("joints: [left_wrist, left_elbow]\nbones: [[0, 1]]")
+    arm = store.with_layout(tmp_path / "arm.yaml")
+    assert np.array_equal(arm.clip(0), store.clip(0)[:, :, [6, 5]])
+    assert arm.fingerprint != store.fingerprint
+    with pytest.raises(InputError, match="'ntu25' has no joint called lower_spine"):
+        store.with_layout("smpl24")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems hand pages back at their leisure")
+def test_reading_every_clip_leaves_memory_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr("fedgraph.data.store._RESIDENT_BYTES", 8 * 2**20)
+    store = make_store(tmp_path, [record(frames=1000)] * 200)  # 60 MB
+    before = psutil.Process().memory_info().rss
+    for index in np.random.default_rng(0).permutation(len(store)):
+        store.clip(index)
+    assert psutil.Process().memory_info().rss - before < 20 * 2**20
+
+
+class Source:
+    """Counts how often it is read."""
+
+    def __init__(self, key):
+        self.key, self.reads, self.items = str(key), 0, [record(), Notice("Look out."), Skipped("x", "bad")]
+
+    def read(self):
+        self.reads += 1
+        time.sleep(0.01)
+        return Contents(get_layout("ntu25"), ["a"], self.items)
+
+    def open(self, signature="first"):
+        return cached_store("test", self.key, signature, self.read)
+
+
+def test_a_source_is_read_once_until_it_changes_and_warns_every_time(tmp_path, caplog):
+    source = Source(tmp_path)
+    first = source.open()
+    source.open()
+    assert source.reads == 1
+    assert caplog.text.count("Look out.") == caplog.text.count("x: bad") == 2
+    source.items = [record(frames=9)]
+    assert source.open("second").clip(0).shape[1] == 9
+    assert first.clip(0).shape[1] == 3
+
+
+@pytest.mark.parametrize("name", ["index.json", "coordinates.npy"])
+def test_a_damaged_store_is_rebuilt(tmp_path, caplog, name):
+    source = Source(tmp_path)
+    file = source.open().folder / name
+    file.write_bytes(file.read_bytes()[:-9])
+    assert source.open().clip(0).shape == (1, 3, 25, 3)
+    assert source.reads == 2
+    assert "damaged" in caplog.text
+
+
+def test_an_interrupted_build_keeps_the_old_store(tmp_path):
+    def interrupted():
+        yield record()
+        raise KeyboardInterrupt
+
+    source = Source(tmp_path)
+    folder = source.open().folder
+    source.items = interrupted()
+    with pytest.raises(KeyboardInterrupt):
+        source.open("second")
+    assert len(source.open()) == 1
+    assert not folder.with_suffix(".partial").exists()
+
+
+def test_a_cold_start_by_several_builds_once(tmp_path):
+    source, stores = Source(tmp_path), []
+    threads = [threading.Thread(target=lambda: stores.append(source.open())) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (source.reads, len(stores)) == (1, 4)
+
+
+def test_a_cache_that_cannot_be_written_names_the_remedy(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FEDGRAPH_CACHE", str(tmp_path / "file"))
+    with pytest.raises(InputError, match="set FEDGRAPH_CACHE"):
+        Source(tmp_path).open()
