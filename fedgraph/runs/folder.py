@@ -64,6 +64,10 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def report_file(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoint"
 

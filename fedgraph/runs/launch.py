@@ -1,12 +1,12 @@
-"""`fedgraph.run`: a simulated federation on this machine."""
+"""`fedgraph.run`: a simulated federation, in this process or shared out among workers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
+from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
 from fedgraph.federation.runner import InProcessRunner
@@ -16,6 +16,10 @@ from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.request import PathLike, understand
 from fedgraph.runs.rounds import conduct
 from fedgraph.runs.summary import RunResult
+from fedgraph.runs.workers.following import follow_rank_zero
+from fedgraph.runs.workers.leading import RunnerFor, lead
+from fedgraph.runs.workers.machine import reproducible_torch
+from fedgraph.runs.workers.torchrun import TorchrunJob
 
 
 def run(
@@ -28,6 +32,8 @@ def run(
 ) -> RunResult:
     """Train a federation and write its run folder, as `fedgraph run` does.
 
+    Under torchrun, call it on every rank. Rank 0 writes and prints, and all return its result.
+
     Args:
         config: A recipe's name, or a YAML file.
         settings: Config keys, as `{"train.lr": 0.1}` or `["train.lr=0.1"]`.
@@ -39,32 +45,36 @@ def run(
         InputError: An option or the data is wrong.
         RunError: Training cannot go on.
     """
+    job = TorchrunJob.of_next_run()
+    if job is not None and job.rank > 0:
+        return follow_rank_zero(job, partial(load_config, config, settings, **options))
     wanted, folder = understand(config, settings, out, resume, **options)
-    threads = wanted.threads or max(torch.get_num_threads() // wanted.workers, 1)
+    if job is not None and options.get("workers") not in (None, job.ranks):
+        log.warning("torchrun started %d workers, so --workers %s does not apply.", job.ranks, wanted.workers)
+    # torchrun has already shared out the cores, through OMP_NUM_THREADS.
+    threads = wanted.threads or max(torch.get_num_threads() // (1 if job else wanted.workers), 1)
+    wanted = replace(wanted, threads=threads, workers=job.ranks if job else wanted.workers)
+    train = partial(_train, wanted, resolve_device(wanted.device), folder, resume)
     with reproducible_torch(threads):
-        experiment = Experiment.prepare(replace(wanted, threads=threads), resolve_device(wanted.device))
-        folder = folder or RunFolder.create_default(experiment.config)
-        with folder.locked():
-            if not resume:
-                # Another run may have come and gone while the data was read.
-                folder.require_unused()
-            _announce(experiment, folder)
-            runner = InProcessRunner(experiment.host().serve)
-            return conduct(
-                folder, experiment.config, experiment.setup, experiment.method, experiment.clients, runner
-            )
+        if wanted.workers == 1:
+            return train(lambda experiment: InProcessRunner(experiment.host().serve))
+        return lead(wanted, job, train)
 
 
-@contextmanager
-def reproducible_torch(threads: int) -> Iterator[None]:
-    """Fix all that decides the order of floating-point sums, and restore the caller's settings after."""
-    threads_before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-            yield
-    finally:
-        torch.set_num_threads(threads_before)
+def _train(
+    wanted: RunConfig, device: torch.device, folder: RunFolder | None, resume: bool, runner_for: RunnerFor
+) -> RunResult:
+    experiment = Experiment.prepare(wanted, device)
+    runner = runner_for(experiment)
+    folder = folder or RunFolder.create_default(experiment.config)
+    with folder.locked():
+        if not resume:
+            # Another run may have come and gone while the data was read.
+            folder.require_unused()
+        _announce(experiment, folder)
+        return conduct(
+            folder, experiment.config, experiment.setup, experiment.method, experiment.clients, runner
+        )
 
 
 def _announce(experiment: Experiment, folder: RunFolder) -> None:

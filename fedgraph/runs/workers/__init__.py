@@ -1,0 +1,1 @@
+"""The processes of a sharded run: started by `--workers`, or by torchrun."""

@@ -1,0 +1,35 @@
+"""A worker's device and threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from fedgraph.runs.assembly import resolve_device
+
+
+def worker_device(requested: str, local_number: int) -> torch.device:
+    """A machine's workers take its GPUs in turn, unless `cuda:N` puts them all on one."""
+    device = resolve_device(requested)
+    if device.type == "cuda" and ":" not in requested:
+        return torch.device("cuda", local_number % torch.cuda.device_count())
+    return device
+
+
+def processor_name(device: torch.device) -> str:
+    """What, beside the software and the threads, decides how sums are rounded."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"a CPU with {torch.backends.cpu.get_cpu_capability()}"
+
+
+@contextmanager
+def reproducible_torch(threads: int) -> Iterator[None]:
+    """Fix all that decides the order of floating-point sums, and restore the caller's settings after."""
+    threads_before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            yield
+    finally:
+        torch.set_num_threads(threads_before)
