@@ -5,15 +5,18 @@ checkpoints, so `load_authors_weights` copies this model into ours.
 """
 
 from collections import OrderedDict
+from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedgraph.bench.eager_stgat import conv_norm
 from fedgraph.nn.cosine_transform import dct, idct
 from fedgraph.nn.frequency_attention import GROUPS, QUARTERS, SUBSETS, frequency_operator, tree_graphs
 from fedgraph.skeleton import Layout
+
+_TAPS = ("first_tram", "second_tram")
 
 
 def named(**modules: nn.Module) -> nn.Sequential:
@@ -158,29 +161,44 @@ class EagerBlock(nn.Module):
 
 
 class EagerFreqMixFormer(nn.Module):
-    """The published model, on clips of shape `[clips, persons, frames, joints, 3]`."""
+    """The whole model, of up to three stages, on clips of shape `[clips, persons, frames, joints, 3]`."""
 
-    def __init__(self, layout: Layout, num_classes: int, num_frames: int, num_persons: int) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        num_classes: int,
+        num_frames: int,
+        num_persons: int,
+        widths: Sequence[int] = (80, 160, 320),
+        depths: Sequence[int] = (4, 3, 3),
+    ) -> None:
         super().__init__()
-        self.to_joint_embedding = nn.Linear(3, 80)
-        self.pos_embedding = nn.Parameter(torch.randn(1, layout.num_joints, 80))
-        self.data_bn = nn.BatchNorm1d(num_persons * layout.num_joints * 80)
-        channels, frames = 80, num_frames
-        for number, width in enumerate([80] * 4 + [160] * 3 + [320] * 3, start=1):
-            stride = 1 if width == channels else 2
+        channels, frames = widths[0], num_frames
+        self.stage_ends = list(accumulate(depths))
+        self.to_joint_embedding = nn.Linear(3, channels)
+        self.pos_embedding = nn.Parameter(torch.randn(1, layout.num_joints, channels))
+        self.data_bn = nn.BatchNorm1d(num_persons * layout.num_joints * channels)
+        block_widths = [width for width, depth in zip(widths, depths, strict=True) for _ in range(depth)]
+        for number, width in enumerate(block_widths, start=1):
+            stride = 2 if number - 1 in self.stage_ends else 1
             frames = -(-frames // stride)
             self.add_module(f"l{number}", EagerBlock(channels, width, stride, frames, layout, number > 1))
             channels = width
-        self.first_tram = nn.Sequential(nn.AvgPool2d((4, 1), ceil_mode=True), *conv_norm(80, 320))
-        self.second_tram = nn.Sequential(nn.AvgPool2d((2, 1), ceil_mode=True), *conv_norm(160, 320))
-        self.fc = nn.Linear(320, num_classes)
+        for stage, width in enumerate(widths[:-1]):
+            pool = nn.AvgPool2d((2 ** (len(widths) - 1 - stage), 1), ceil_mode=True)
+            self.add_module(
+                _TAPS[stage], nn.Sequential(pool, *conv_norm(width, channels), nn.ReLU(inplace=True))
+            )
+        self.fc = nn.Linear(channels, num_classes)
 
     def forward(self, clips: Tensor) -> Tensor:
         count, persons, frames, joints, _ = clips.shape
         x = (self.to_joint_embedding(clips) + self.pos_embedding).permute(0, 1, 3, 4, 2)
         x = self.data_bn(x.reshape(count, -1, frames)).view(count * persons, joints, -1, frames)
         outputs = [x.permute(0, 2, 3, 1).contiguous()]
-        for number in range(1, 11):
+        for number in range(1, self.stage_ends[-1] + 1):
             outputs.append(self.get_submodule(f"l{number}")(outputs[-1]))
-        x = outputs[10] + F.relu_(self.first_tram(outputs[4])) + F.relu_(self.second_tram(outputs[7]))
+        x = outputs[-1]
+        for name, end in zip(_TAPS, self.stage_ends[:-1], strict=False):
+            x = x + self.get_submodule(name)(outputs[end])
         return self.fc(x.mean(dim=(2, 3)).view(count, persons, -1).mean(dim=1))

@@ -35,10 +35,13 @@ class Variant:
 
 @dataclass
 class Workload:
-    """Variants by name, the baseline first, and the operations that a step needs at the least."""
+    """Variants by name, the baseline first, and the operations that a step needs at the least.
+
+    `flops` is None for work that holds no matrix product.
+    """
 
     variants: dict[str, Variant]
-    flops: float
+    flops: int | None
     dtype: torch.dtype = torch.float32
 
 
@@ -50,25 +53,24 @@ class Measurement:
         seconds: The median time of a step.
         spread: The range of the middle half of the times, over the median.
         speedup: The baseline's median time over this one's.
-        share_of_peak: Of the float32 peak, so None in another precision.
+        share_of_peak: Of the float32 peak. None in another precision, or without a peak.
         error: The largest relative distance of an output or input gradient from the baseline's.
     """
 
     case: str
     variant: str
+    precision: str
     seconds: float
     spread: float
     repeats: int
     speedup: float
-    gflops: float
-    share_of_peak: float | None
+    gflops: float | None
     saved_bytes: int
     error: float
+    share_of_peak: float | None = None
 
 
-def measure(
-    case: str, work: Workload, device: torch.device, peak: float, seconds: float
-) -> list[Measurement]:
+def measure(case: str, work: Workload, device: torch.device, seconds: float) -> list[Measurement]:
     """Check that the variants agree, in a step that also warms them up, and then time them."""
     saved_bytes, errors = _check_agreement(case, work, device)
     times = time_interleaved({name: variant.step for name, variant in work.variants.items()}, device, seconds)
@@ -76,17 +78,17 @@ def measure(
     measurements = []
     for name, samples in times.items():
         lower, median, upper = statistics.quantiles(samples, n=4, method="inclusive")
-        gflops = work.flops / median / 1e9
+        gflops = work.flops / median / 1e9 if work.flops else None
         measurements.append(
             Measurement(
                 case=case,
                 variant=name,
+                precision=str(work.dtype).removeprefix("torch."),
                 seconds=median,
                 spread=(upper - lower) / median,
                 repeats=len(samples),
                 speedup=baseline / median,
                 gflops=gflops,
-                share_of_peak=gflops / peak if work.dtype == torch.float32 else None,
                 saved_bytes=saved_bytes[name],
                 error=errors[name],
             )

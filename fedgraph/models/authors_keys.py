@@ -16,7 +16,7 @@ UNUSED = re.compile(
 )
 
 _STGAT_SIGNALS = ["input_map", "diff_map1", "diff_map2", "diff_map3", "diff_map4"]
-_STGAT_BLOCK = {
+STGAT_BLOCK = {
     "attention.query": ["in_nets_upfold"],
     "attention.key": ["in_nets"],
     "attention.gate": ["diff_net"],
@@ -35,7 +35,7 @@ _STGAT_BLOCK = {
     "shortcuts.2.norm": ["downt2.1"],
 }
 
-_FREQMIX_SPATIAL = {
+FREQMIX_SPATIAL = {
     "attention.values": ["conv"],
     "attention.self_map": ["Spa_Att.linear"],
     "attention.cross_map": ["linear"],
@@ -63,7 +63,7 @@ def stgat_keys(blocks: int) -> KeyTable:
     table = {f"embedding.signals.{index}": [f"{name}.0"] for index, name in enumerate(_STGAT_SIGNALS)}
     table |= {"embedding.norm": [f"{name}.1" for name in _STGAT_SIGNALS], "classifier": ["fc"]}
     for index in range(blocks):
-        table |= _nested(_STGAT_BLOCK, f"blocks.{index}", f"graph_layers.{index}")
+        table |= _nested(STGAT_BLOCK, f"blocks.{index}", f"graph_layers.{index}")
     return table
 
 
@@ -79,7 +79,7 @@ def freqmixformer_keys(blocks: int) -> KeyTable:
         "classifier": ["fc"],
     }
     for index in range(blocks):
-        table |= _nested(_FREQMIX_SPATIAL, f"blocks.{index}", f"l{index + 1}.spa_mixf")
+        table |= _nested(FREQMIX_SPATIAL, f"blocks.{index}", f"l{index + 1}.spa_mixf")
         table |= _nested(_FREQMIX_TEMPORAL, f"blocks.{index}", f"l{index + 1}.tem_mixf.branches")
         table |= _nested(_FREQMIX_SHORTCUT, f"blocks.{index}", f"l{index + 1}.residual")
     return table

@@ -1,7 +1,7 @@
 """A trial of the fused attention against its reference: the same seeded inputs, forward and backward."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -104,7 +104,7 @@ def tolerance(device: torch.device, dtype: torch.dtype) -> float:
     return 5e-3 if dtype == torch.float16 or (device.type == "cuda" and cuda.uses_tf32()) else 5e-5
 
 
-def best_seconds(forms: list[Form], inputs: Inputs, repeats: int = 7) -> list[float]:
+def best_seconds(forms: Sequence[Form], inputs: Inputs, repeats: int = 7) -> list[float]:
     """Each form's best time forward and backward, taken in turns."""
     times: list[list[float]] = [[] for _ in forms]
     for _ in range(repeats):

@@ -1,0 +1,110 @@
+"""A training step of each model: forward, cross-entropy, backward and the optimiser's update."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch_geometric.data import Batch
+
+from fedgraph.bench import flops
+from fedgraph.bench.eager_freqmixformer import EagerFreqMixFormer
+from fedgraph.bench.eager_stgat import EagerSTGAT
+from fedgraph.bench.measure import OURS, Variant, Workload
+from fedgraph.bench.shapes import PERSONS, Shape
+from fedgraph.data.graph import SkeletonGraph
+from fedgraph.models import STGAT, FreqMixFormer, SkeletonModel, load_authors_weights
+
+CLASSES = 60
+_CLIPS_PER_SECOND_PERSON = 8
+
+
+def eager_twin(model: SkeletonModel) -> nn.Module:
+    """The eager model of the same architecture. `model` is given its weights."""
+    plan = model.architecture
+    twin: nn.Module
+    if isinstance(model, STGAT):
+        twin = EagerSTGAT(model.layout, model.num_classes, plan["widths"], plan["strides"], plan["embedding"])
+    else:
+        sizes = model.num_classes, model.num_frames, model.num_persons
+        twin = EagerFreqMixFormer(model.layout, *sizes, plan["widths"], plan["depths"])
+    load_authors_weights(model, twin.state_dict())
+    return twin
+
+
+def stgat(
+    shape: Shape,
+    size: str,
+    *,
+    dtype: torch.dtype = torch.float32,
+    mostly_alone: bool = False,
+    rivals: Sequence[str] = (),
+) -> Workload:
+    """`mostly_alone` leaves a second person in one clip of eight. `rivals` names further baselines."""
+    model = STGAT(shape.layout, CLASSES, size)
+    clips, sequences = _clips(shape), shape.sequences
+    if mostly_alone:
+        alone = [clip for clip in range(shape.clips) if clip % _CLIPS_PER_SECOND_PERSON]
+        clips[alone, 1] = 0
+        sequences -= max(len(alone) - 1, 0)
+    work = flops.stgat(model.architecture, sequences, shape.frames, shape.joints)
+    return Workload(_variants(model, clips, dtype, rivals), work, dtype)
+
+
+def freqmixformer(shape: Shape, size: str, *, dtype: torch.dtype = torch.float32) -> Workload:
+    model = FreqMixFormer(shape.layout, CLASSES, size, num_frames=shape.frames)
+    work = flops.freqmixformer(model.architecture, shape.sequences, shape.frames, shape.joints)
+    return Workload(_variants(model, _clips(shape), dtype, rivals=()), work, dtype)
+
+
+def _clips(shape: Shape) -> Tensor:
+    return shape.random(shape.clips, PERSONS, shape.frames, shape.joints, 3)
+
+
+def _variants(
+    model: SkeletonModel, clips: Tensor, dtype: torch.dtype, rivals: Sequence[str]
+) -> dict[str, Variant]:
+    baseline = eager_twin(model).to(clips.device)
+    batch = Batch.from_data_list([SkeletonGraph.from_array(clip, model.layout) for clip in clips.cpu()])
+    step = partial(
+        _training_step, labels=torch.randint(CLASSES, (len(clips),), device=clips.device), dtype=dtype
+    )
+    variants = {"eager": step(baseline, clips)}
+    variants |= {name: step(RIVALS[name](copy.deepcopy(baseline)), clips) for name in rivals}
+    return variants | {OURS: step(model.to(clips.device), batch.to(clips.device))}
+
+
+def _training_step(model: nn.Module, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype) -> Variant:
+    parameters = list(model.parameters())
+    # The rate is small so that a few steps on random labels cannot lead to infinities or subnormals.
+    optimiser = torch.optim.SGD(parameters, 1e-4, momentum=0.9, nesterov=True, weight_decay=5e-4, fused=True)
+
+    def forward() -> Tensor:
+        with torch.autocast(labels.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            return model(inputs)
+
+    def backward(logits: Tensor) -> None:
+        F.cross_entropy(logits.float(), labels).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    return Variant(forward, backward, parameters)
+
+
+def _channels_last(model: nn.Module) -> nn.Module:
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d):
+            module.weight = nn.Parameter(module.weight.detach().to(memory_format=torch.channels_last))
+    return model
+
+
+def _compiled(model: nn.Module) -> nn.Module:
+    """Block by block, so that blocks of one shape share their compiled code."""
+    for block in model.get_submodule("graph_layers").children():
+        block.compile(fullgraph=True, dynamic=False)
+    return model
+
+
+RIVALS: dict[str, Callable[[nn.Module], nn.Module]] = {"channels-last": _channels_last, "compiled": _compiled}

@@ -1,0 +1,91 @@
+"""What this installation can run: its tools, its kernels, and whether they agree with the reference."""
+
+import math
+import platform
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+import fedgraph
+from fedgraph.ops import jit, jit_toolchain, selection
+from fedgraph.ops import selection_trial as trial
+from fedgraph.ops.jit_toolchain import BuildError, Tool
+from fedgraph.paths import cache_dir
+
+FORMAT_VERSION = 1
+
+
+def diagnose() -> dict[str, Any]:
+    """The report of `fedgraph doctor`, in plain values. It builds the kernels if they are not built."""
+    kernels = {"cpu": _examine("cpu"), "cuda": _examine("cuda")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "healthy": all(check["passed"] for kernel in kernels.values() for check in kernel["checks"]),
+        "versions": {
+            "fedgraph": fedgraph.__version__,
+            "python": platform.python_version(),
+            "torch": str(torch.__version__),
+            "torch_geometric": version("torch-geometric"),
+        },
+        "platform": f"{platform.system()} {platform.machine()}",
+        "threads": torch.get_num_threads(),
+        "instruction_set": jit_toolchain.usable_instruction_sets()[0],
+        "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
+        "tools": {
+            "compiler": _describe(jit_toolchain.find_compiler),
+            "ninja": _describe(jit_toolchain.find_ninja),
+            "nvcc": _describe(jit_toolchain.find_nvcc),
+        },
+        "cache": str(cache_dir("kernels").parent),
+        "kernels": kernels,
+    }
+
+
+def _describe(find: Callable[[], Tool]) -> dict[str, str | None]:
+    try:
+        tool = find()
+    except BuildError as error:
+        return {"path": None, "version": None, "problem": str(error)}
+    return {"path": str(tool.path), "version": tool.version, "problem": None}
+
+
+def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
+    try:
+        library = Path(str(jit.load_extension(kind).__file__))
+    except BuildError as error:
+        return {
+            "backend": "reference",
+            "reason": str(error),
+            "library": None,
+            "prebuilt": False,
+            "checks": [],
+        }
+    device = torch.device(kind)
+    checks = [_check(device, dtype) for dtype in selection.CHECKED_DTYPES]
+    reason = selection.gpu_fallback_reason(device, afresh=True) if kind == "cuda" else None
+    return {
+        "backend": "reference" if reason else f"fused-{kind}",
+        "reason": reason,
+        "library": str(library),
+        "prebuilt": library.is_relative_to(jit.PREBUILT),
+        "checks": checks,
+    }
+
+
+def _check(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
+    error, failure = math.inf, None
+    try:
+        error = trial.attention_error(trial.make_inputs(selection.CHECKED_SIZES, device, dtype))
+    except RuntimeError as raised:
+        failure = str(raised)
+    tolerance = trial.tolerance(device, dtype)
+    return {
+        "dtype": str(dtype).removeprefix("torch."),
+        "error": error if math.isfinite(error) else None,
+        "tolerance": tolerance,
+        "failure": failure,
+        "passed": error <= tolerance,
+    }

@@ -1,0 +1,31 @@
+import json
+from pathlib import Path
+
+from fedgraph.ops import jit, selection_trial
+
+
+def test_reports_a_healthy_kernel(cli):
+    result = cli("doctor", "--json")
+    report = json.loads(result.stdout)
+    kernel = report["kernels"]["cpu"]
+    assert (result.returncode, report["healthy"], kernel["backend"]) == (0, True, "fused-cpu")
+    assert report["instruction_set"] in Path(kernel["library"]).parent.name
+    assert [check["dtype"] for check in kernel["checks"]] == ["float32", "bfloat16", "float16"]
+    assert all(0 < check["error"] < check["tolerance"] for check in kernel["checks"])
+
+
+def test_a_wrong_kernel_fails(cli, monkeypatch):
+    right = selection_trial.fused_per_frame
+    monkeypatch.setattr(selection_trial, "fused_per_frame", lambda inputs: right(inputs) * 1.01)
+    result = cli("doctor")
+    assert result.returncode == 1
+    assert "WRONG (error 1.0e-02" in result.stdout
+    assert "--backend reference" in result.stderr
+
+
+def test_no_compiler_is_explained(cli, monkeypatch):
+    monkeypatch.setenv("CXX", "[red]absent")
+    monkeypatch.setattr(jit, "load_extension", jit.load_extension.__wrapped__)
+    result = cli("doctor")
+    assert result.returncode == 0
+    assert "CPU backend  reference: No C++ compiler: CXX is '[red]absent'" in result.stdout
