@@ -30,7 +30,9 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
         # config.yaml may have been edited. The checkpoint knows what was really trained.
         _require_same_config(folder, checkpoint.config, config)
     if stored.version != setup.version:
-        log.warning("%s was written by fedgraph %s, and this is %s.", folder.path, stored.version, setup.version)
+        log.warning(
+            "%s was written by fedgraph %s, and this is %s.", folder.path, stored.version, setup.version
+        )
     return checkpoint
 
 

@@ -40,8 +40,14 @@ def conduct(
         if folder.started:
             checkpoint = resume_point(folder, config, setup)
             resumed_from = checkpoint.round_number if checkpoint else 0
-            if checkpoint and resumed_from == config.train.rounds and (summary := _intact(folder, checkpoint)):
-                log.info("%s has finished its %d rounds. Pass more --rounds to go on.", folder.path, resumed_from)
+            if (
+                checkpoint
+                and resumed_from == config.train.rounds
+                and (summary := _intact(folder, checkpoint))
+            ):
+                log.info(
+                    "%s has finished its %d rounds. Pass more --rounds to go on.", folder.path, resumed_from
+                )
                 return RunResult(folder.path, summary)
             log.info("Resuming %s after round %d.", folder.path, resumed_from)
         _warn_if_past_schedule(config)

@@ -79,7 +79,9 @@ def _follow(place: MeetingPoint, local_number: int, configure: Configure, guarde
         return worker.work(prepare)
 
 
-def _share(experiment: Experiment, number: int, workers: int, on_batch: Callable[[], None]) -> list[ClientData]:
+def _share(
+    experiment: Experiment, number: int, workers: int, on_batch: Callable[[], None]
+) -> list[ClientData]:
     """The clients that this worker owns. Their batches count as its progress."""
 
     def load(data: ClientData, clips: np.ndarray, rng: np.random.Generator | None) -> Batch:

@@ -51,7 +51,9 @@ class TorchrunJob:
             return LOOPBACK
         if chosen := os.environ.get("GLOO_SOCKET_IFNAME"):
             return chosen.partition(",")[0]
-        found = socket.getaddrinfo(os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"], type=socket.SOCK_DGRAM)
+        found = socket.getaddrinfo(
+            os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"], type=socket.SOCK_DGRAM
+        )
         # Both ends must pick the same family, so IPv4 goes first.
         family, kind, _, _, address = min(found, key=lambda entry: entry[0])
         if ipaddress.ip_address(address[0]).is_loopback:
