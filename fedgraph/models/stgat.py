@@ -1,6 +1,6 @@
 """The Spatial Temporal Graph Attention Network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from fedgraph.errors import InputError
-from fedgraph.models.base import COORDINATES, SkeletonModel, positive_int
+from fedgraph.models.absent import distinct_sequences
+from fedgraph.models.base import COORDINATES, SkeletonModel, positive_int, positive_ints
 from fedgraph.nn.stgat_block import MotionEmbedding, STGATBlock
 from fedgraph.nn.stgat_conv import STGATConv
 from fedgraph.skeleton import LayoutLike
@@ -72,14 +73,16 @@ class STGAT(SkeletonModel):
 
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
-        sequences, counts, origins = _merge_absent(clips.flatten(0, 1))
+        sequences, counts = clips.flatten(0, 1), None
+        if distinct := distinct_sequences(clips):
+            sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
         x = self.embedding(sequences, counts)
         for block in self.blocks:
             x = block(x, counts)
         # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
         pooled = x.sum((1, 2), dtype=clips.dtype) / (x.size(1) * x.size(2))
-        if origins is not None:
-            pooled = pooled.index_select(0, origins)
+        if distinct:
+            pooled = pooled.index_select(0, distinct.origins)
         return pooled.unflatten(0, clips.shape[:2]).mean(1)
 
     def attention_heads(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -87,45 +90,19 @@ class STGAT(SkeletonModel):
         heads = self.architecture["heads"]
         return {key: state[key].reshape(heads, -1) for key in state if key.endswith(_ATTENTION_PARAMETERS)}
 
-    @torch.no_grad()
     def attention_map(self, batch: Data) -> Tensor:
         """The graphs' mean over blocks, heads, slots and the persons present, in evaluation mode."""
         sequences = self.clips(batch).flatten(0, 1)
         present = sequences.flatten(1).any(1)
         joints = self.layout.num_joints
-        modes = {module: module.training for module in self.modules()}
-        self.eval()
-        try:
+        with self.evaluating():
             x = self.embedding(sequences[present] if present.any() else sequences)
             maps = []
             for block in self.blocks:
                 _, graphs = block.get_submodule("attention")(x, return_attention_weights=True)
                 maps.append(graphs.reshape(-1, joints, joints).mean(0))
                 x = block(x)
-        finally:
-            for module, training in modes.items():
-                module.training = training
         return torch.stack(maps).mean(0)
-
-
-def _merge_absent(sequences: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """Keep one of the all-zero sequences, since they all have the same activations.
-
-    Returns the kept sequences, how many each stands for, and the one that stands for each original.
-    """
-    # The input's gradient differs between absent persons, and a compiled graph needs fixed shapes.
-    if sequences.requires_grad or torch.compiler.is_compiling():
-        return sequences, None, None
-    present = sequences.flatten(1).any(1)
-    kept = int(present.sum())
-    if len(sequences) - kept < 2:
-        return sequences, None, None
-    counts = torch.ones(
-        kept + 1, device=sequences.device, dtype=torch.promote_types(sequences.dtype, torch.float)
-    )
-    counts[kept] = len(sequences) - kept
-    origins = torch.where(present, present.cumsum(0) - 1, kept)
-    return torch.cat([sequences[present], torch.zeros_like(sequences[:1])]), counts, origins
 
 
 def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,9 +111,7 @@ def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("embedding", "heads", "window", "taps"):
         plan[name] = positive_int(name, plan[name])
     for name in ("widths", "strides"):
-        if isinstance(plan[name], str) or not isinstance(plan[name], Sequence) or not plan[name]:
-            raise InputError(f"`{name}` must be a list with a number for each block, not {plan[name]!r}.")
-        plan[name] = [positive_int(name, value) for value in plan[name]]
+        plan[name] = positive_ints(name, plan[name])
     if len(plan["widths"]) != len(plan["strides"]):
         raise InputError(
             f"`widths` {plan['widths']} and `strides` {plan['strides']} need one entry per block. Set both."

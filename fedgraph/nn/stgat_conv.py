@@ -1,12 +1,11 @@
 """The attention layer of STGAT."""
 
-from numbers import Integral
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
 from fedgraph.ops import frame_attention, reference, window_graph, window_mix
 from fedgraph.ops.backend import check_backend
@@ -64,8 +63,8 @@ class STGATConv(nn.Module):
     ) -> None:
         super().__init__()
         edge_index = torch.as_tensor(edge_index)
-        joints = _count_joints(edge_index, num_joints)
-        _check_sizes(in_channels=in_channels, out_channels=out_channels, heads=heads, window=window)
+        joints = count_joints(edge_index, num_joints)
+        check_sizes(in_channels=in_channels, out_channels=out_channels, heads=heads, window=window)
         if window % 2 == 0:
             raise InputError(f"`window` must be odd, so that it has a centre frame, but it is {window}.")
         if gate_index not in GATE_INDICES:
@@ -102,7 +101,7 @@ class STGATConv(nn.Module):
         self, x: Tensor, num_frames: int | None = None, return_attention_weights: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Attend within each sequence of `num_frames` frames, and on request return the graphs too."""
-        sequences = self._as_sequences(x, num_frames)
+        sequences = as_sequences(x, num_frames, self.num_joints, self.in_channels)
         query, key, gate = self.query(sequences), self.key(sequences), self._gates(sequences)
         scores = query, key, self.query.bias, gate, self.prior, self.mask
         projection = self.output.weight, self.output.bias
@@ -132,50 +131,6 @@ class STGATConv(nn.Module):
         groups = self.heads if self.in_channels % self.heads == 0 else 1
         gates = contrast.unflatten(2, (groups, self.in_channels // groups)).mean(3).sigmoid()
         return gates.transpose(1, 2).expand(-1, self.heads, -1).index_select(2, self.gate_slots)
-
-    def _as_sequences(self, x: Tensor, num_frames: int | None) -> Tensor:
-        joints, channels = self.num_joints, self.in_channels
-        if x.dim() == 4 and x.shape[2:] == (joints, channels) and num_frames in (None, x.size(1)):
-            return x
-        if x.dim() != 2 or x.size(1) != channels:
-            raise InputError(
-                f"`x` must be [nodes, {channels}] or [sequences, num_frames, {joints}, {channels}], "
-                f"but it is {list(x.shape)}."
-            )
-        if not isinstance(num_frames, int | Integral | torch.SymInt):
-            raise InputError(
-                "Pass the number of frames in a sequence, as in `conv(x, num_frames=32)`. "
-                "The skeleton's `edge_index` goes to the constructor."
-            )
-        if num_frames < 1 or x.size(0) % (num_frames * joints):
-            raise InputError(
-                f"{x.size(0)} nodes are no whole number of sequences of {num_frames} frames and {joints} "
-                "joints. Check `num_frames` and the skeleton."
-            )
-        return x.reshape(x.size(0) // (num_frames * joints), num_frames, joints, channels)
-
-
-def _check_sizes(**sizes: object) -> None:
-    for name, size in sizes.items():
-        if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 1:
-            raise InputError(f"`{name}` must be a whole number of at least 1, not {size!r}.")
-
-
-def _count_joints(edge_index: Tensor, num_joints: int | None) -> int:
-    if edge_index.dim() != 2 or edge_index.size(0) != 2 or edge_index.dtype not in (torch.int32, torch.int64):
-        raise InputError(
-            f"`edge_index` must hold integers in shape [2, bones], not {edge_index.dtype} in shape "
-            f"{list(edge_index.shape)}."
-        )
-    indices = edge_index.flatten().tolist()
-    joints = max(indices, default=-1) + 1 if num_joints is None else num_joints
-    _check_sizes(num_joints=joints)
-    if not all(0 <= index < joints for index in indices):
-        raise InputError(
-            f"`edge_index` runs from {min(indices)} to {max(indices)}, but the joints are 0 to {joints - 1}. "
-            "Pass the bones of one skeleton, not the edges of a clip or a batch."
-        )
-    return joints
 
 
 def _ring_masks(edge_index: Tensor, joints: int, heads: int) -> Tensor:
