@@ -12,7 +12,8 @@ from tests.methods.helpers import SWAPPED, assert_same_scored_models, groups_of,
 @pytest.fixture(scope="module")
 def experts():
     """A model for each of the two groups."""
-    return [simulate(FedAvg, [data]).state["model"] for data in two_groups()[:2]]
+    alone = [toy_client(0, 24, relabel=labels, shift=0.05) for labels in ((0, 1, 2), SWAPPED)]
+    return [simulate(FedAvg, [data]).state["model"] for data in alone]
 
 
 def starting_from(models):
@@ -52,9 +53,9 @@ def test_permuting_the_models_permutes_the_labels(experts):
 
 
 def test_an_unchosen_model_is_unchanged_and_a_collapse_is_announced(experts, caplog):
-    history = simulate(starting_from(experts), two_groups()[1:2], clusters=2)
+    history = simulate(starting_from(experts), [toy_client(0, 24, relabel=SWAPPED)], clusters=2)
     assert_same(history.state["models"][0], experts[0])
-    assert_same(IFCA(IFCA.Settings(2), toy_task()).general_model(history.state), history.scored_weights(1))
+    assert_same(IFCA(IFCA.Settings(2), toy_task()).general_model(history.state), history.scored_weights(0))
     assert "same one" in caplog.text
 
 

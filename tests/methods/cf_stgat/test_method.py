@@ -114,9 +114,11 @@ def test_a_round_follows_the_papers_equations():
 @pytest.mark.parametrize("descriptor", DESCRIPTORS)
 @pytest.mark.parametrize("matching", ["members", "centroids"])
 def test_planted_groups_are_recovered_and_stay(descriptor, matching):
-    task = toy_task(batch_size=24, local_epochs=3)
+    # The toy model has only four moments, which the sampling noise of a few clips would drown.
+    clients = [toy_client(i, 3000, relabel=SWAPPED if i % 2 else (0, 1, 2), shift=0) for i in range(6)]
+    task = toy_task(batch_size=3000, local_epochs=3)
     history = simulate(
-        CFSTGAT, two_groups(), task, clusters=2, interval=1, descriptor=descriptor, matching=matching
+        CFSTGAT, clients, task, clusters=2, interval=1, descriptor=descriptor, matching=matching
     )
     record = history.record["server"]
     assert groups_of(record["membership"]) == PLANTED
