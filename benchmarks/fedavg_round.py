@@ -1,0 +1,183 @@
+"""A FedAvg round of the tiny STGAT, against the eager model in a plain loop. Exits with 1 on a missed target.
+
+Both start from the same weights, train on the same batches and score the same clips. The plain loop is
+handed its batches ready made and saves nothing; ours loads its clips and writes its checkpoint.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch_geometric.data import Batch
+
+from fedgraph.bench.model_cases import eager_twin
+from fedgraph.config import load_config
+from fedgraph.data.graph import dense_clips
+from fedgraph.errors import InputError
+from fedgraph.federation.checkpoint import Checkpoint
+from fedgraph.federation.coordinator import Coordinator
+from fedgraph.federation.draft import Draft
+from fedgraph.federation.runner import InProcessRunner
+from fedgraph.federation.trainer import Trainer
+from fedgraph.federation.weights import copy_weights, live_tensors
+from fedgraph.federation.workbench import Workbench
+from fedgraph.models import STGAT
+from fedgraph.runs.assembly import build_method
+from fedgraph.runs.experiment import Experiment
+from fedgraph.runs.workers.machine import reproducible_torch
+
+LEAST_SPEEDUP, MOST_OUTSIDE = 4.0, 0.10
+CPU = torch.device("cpu")
+
+
+class Result(NamedTuple):
+    seconds: float
+    loss: float
+    accuracy: float
+
+
+class Stopwatch:
+    """The total time spent in the functions that it wraps."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*arguments, **options)
+            self.seconds += time.perf_counter() - start
+            return result
+
+        return timed
+
+
+class OurRounds:
+    """Rounds as `fedgraph run` plays them."""
+
+    def __init__(self, experiment: Experiment, folder: Path) -> None:
+        runner = InProcessRunner(experiment.host().serve)
+        self.config, self.folder = experiment.config, folder
+        self.coordinator = Coordinator(experiment.method, experiment.clients, runner, self.config.federation)
+        self.state = experiment.method.initial_state(experiment.clients)
+        self.checkpoint: Checkpoint | None = None
+
+    def play(self, number: int) -> tuple[Result, float]:
+        """The round's result, and the share of its time outside forward and backward."""
+        inside, start = Stopwatch(), time.perf_counter()
+        with (
+            patch.object(STGAT, "forward", inside.wrap(STGAT.forward)),
+            patch.object(torch.autograd, "grad", inside.wrap(torch.autograd.grad)),
+            Draft(self.folder, self.checkpoint) as draft,
+        ):
+            outcome = self.coordinator.play_round(number, self.state, draft)
+            self.state, self.checkpoint = outcome.state, draft.commit(outcome, 0.0, asdict(self.config))
+        seconds = time.perf_counter() - start
+        loss = statistics.mean(client["loss"] for client in outcome.record["train"].values())
+        result = Result(seconds, loss, outcome.record["test"]["accuracy"]["weighted"])
+        return result, 1 - inside.seconds / seconds
+
+
+def plain_round(model: nn.Module, experiment: Experiment, number: int) -> Result:
+    """Train `model` on each client in turn, leave the weighted mean in it, and score that."""
+    recipe, workbench = experiment.config.train, Workbench(experiment.method.task, CPU)
+    trainers = [Trainer(workbench, data, number) for data in experiment.client_data]
+    training = [(trainer, [_tensors(batch) for batch in trainer.batches()]) for trainer in trainers]
+    testing = [
+        _tensors(batch)
+        for trainer, data in zip(trainers, experiment.client_data, strict=True)
+        for batch in trainer.plain_batches(data.test)
+    ]
+    total = sum(client.train_clips for client in experiment.clients)
+
+    start = time.perf_counter()
+    received, client_losses = deepcopy(model.train().state_dict()), []
+    mean = {name: torch.zeros(tensor.shape) for name, tensor in received.items()}
+    for trainer, batches in training:
+        model.load_state_dict(received)
+        optimiser = torch.optim.SGD(
+            model.parameters(),
+            trainer.lr,
+            recipe.momentum,
+            weight_decay=recipe.weight_decay,
+            nesterov=recipe.nesterov,
+        )
+        losses = []
+        for clips, labels in batches:
+            optimiser.zero_grad()
+            loss = F.cross_entropy(model(clips), labels, label_smoothing=recipe.label_smoothing)
+            loss.backward()
+            optimiser.step()
+            losses.append(loss.item())
+        client_losses.append(statistics.mean(losses))
+        for name, tensor in model.state_dict().items():
+            mean[name] += tensor * (trainer.client.train_clips / total)
+    model.eval().load_state_dict(mean)
+    with torch.no_grad():
+        right = torch.cat([model(clips).argmax(dim=1) == labels for clips, labels in testing])
+    return Result(time.perf_counter() - start, statistics.mean(client_losses), right.float().mean().item())
+
+
+def _tensors(batch: Batch) -> tuple[Tensor, Tensor]:
+    return dense_clips(batch), batch.y
+
+
+def with_eager_twin(experiment: Experiment) -> tuple[Experiment, nn.Module]:
+    """The experiment, changed to start from the weights of an eager model, and that model."""
+    task = experiment.method.task
+    model = task.seeded_model("initial")
+    twin = eager_twin(model)
+    method = build_method(experiment.config, replace(task, pretrained=copy_weights(live_tensors(model))))
+    return replace(experiment, method=method), twin
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="irds")
+    parser.add_argument("--data")
+    parser.add_argument("--rounds", type=int, default=3, help="rounds to time; the median counts")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1.")
+    chosen = {"dataset": arguments.dataset, "data": arguments.data, "model": "stgat", "size": "tiny"}
+    try:
+        # One more round than is played, since the last has extra work.
+        config = load_config(None, arguments.set, method="fedavg", rounds=arguments.rounds + 1, **chosen)
+        experiment, twin = with_eager_twin(Experiment.prepare(config, CPU))
+    except InputError as error:
+        parser.error(str(error))
+
+    threads, speedups, shares = torch.get_num_threads(), [], []
+    print(f"{threads} thread(s), backend {experiment.setup.backend}")
+    with tempfile.TemporaryDirectory() as folder:
+        ours = OurRounds(experiment, Path(folder))
+        for number in range(1, arguments.rounds + 1):
+            plain = plain_round(twin, experiment, number)
+            with reproducible_torch(threads):
+                fused, outside = ours.play(number)
+            speedups.append(plain.seconds / fused.seconds)
+            shares.append(outside)
+            for name, (seconds, loss, accuracy) in {"plain loop": plain, "fedgraph": fused}.items():
+                print(
+                    f"round {number}  {name:<10} {seconds:6.2f} s  loss {loss:.3f}  accuracy {accuracy:.1%}"
+                )
+    speedup, outside = statistics.median(speedups), statistics.median(shares)
+    print(f"speed-up {speedup:.2f}× (target: at least {LEAST_SPEEDUP:.0f}×)")
+    print(f"outside forward and backward {outside:.1%} (target: under {MOST_OUTSIDE:.0%})")
+    sys.exit(speedup < LEAST_SPEEDUP or outside >= MOST_OUTSIDE)
+
+
+if __name__ == "__main__":
+    main()
