@@ -1,6 +1,7 @@
 """Classes that users name as `package.module:Class`."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 from typing import TypeVar
@@ -29,4 +30,7 @@ def import_class(spec: str, base: type[Base]) -> type[Base]:
             f"Module '{module_name}' has no class '{class_name}' that derives from "
             f"{base.__module__}.{base.__name__}. Check the name and the base class."
         )
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(found.__abstractmethods__))  # type: ignore[attr-defined]
+        raise InputError(f"'{spec}' is abstract. Define these methods in it: {missing}.")
     return found

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from torch import nn
 from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
+from fedgraph.errors import InputError
 from fedgraph.federation.payload import Weights
 from fedgraph.federation.seeding import seeded_torch
 from fedgraph.federation.weights import TensorNames, copy_weights, live_tensors
@@ -31,7 +33,13 @@ class Task:
     @cached_property
     def template(self) -> SkeletonModel:
         """A model to ask about its structure. It is never trained."""
-        return self.seeded_model("initial")
+        model = self.seeded_model("initial")
+        if not isinstance(getattr(model, "classifier", None), nn.Linear):
+            raise InputError(
+                f"{type(model).__name__} has no linear layer named `classifier`. "
+                "Give it one, from its features to `self.num_classes` logits."
+            )
+        return model
 
     @cached_property
     def names(self) -> TensorNames:

@@ -1,6 +1,8 @@
 """Methods by name."""
 
-from fedgraph.errors import unknown_name
+from dataclasses import MISSING, fields
+
+from fedgraph.errors import InputError, unknown_name
 from fedgraph.federation.method import Method
 from fedgraph.methods.apfl import APFL
 from fedgraph.methods.centralized import Centralized
@@ -45,7 +47,19 @@ METHODS: dict[str, type[Method]] = {
 def method_class(name: str) -> type[Method]:
     """A built-in method, or `package.module:Class`."""
     if ":" in name:
-        return import_class(name, Method)  # type: ignore[type-abstract]
+        return _own_method(name)
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
     return METHODS[name]
+
+
+def _own_method(name: str) -> type[Method]:
+    found = import_class(name, Method)  # type: ignore[type-abstract]
+    settings = found.Settings
+    # A subclass of a dataclass passes for one even without the decorator, and its own keys are then lost.
+    if "__dataclass_fields__" not in vars(settings):
+        raise InputError(f"The Settings of '{name}' is not a dataclass. Put @dataclass above it.")
+    for entry in fields(settings):
+        if entry.default is MISSING and entry.default_factory is MISSING:
+            raise InputError(f"The setting '{entry.name}' of '{name}' has no default. Give it one.")
+    return found
