@@ -34,7 +34,10 @@ def documented_commands():
         words = shlex.split(command)
         pairs = list(zip(words[::2], words[1::2], strict=True))
         flags = {flag[2:].replace("-", "_"): value for flag, value in pairs if flag != "--set"}
-        yield flags["config"], load_config(settings=[value for flag, value in pairs if flag == "--set"], **flags)
+        yield (
+            flags["config"],
+            load_config(settings=[value for flag, value in pairs if flag == "--set"], **flags),
+        )
 
 
 def test_every_row_of_both_papers_has_a_documented_command_that_loads():
@@ -59,14 +62,20 @@ def test_the_cf_stgat_papers_settings(recipe):
 
 def test_the_mmasd_papers_settings():
     config = load_config("mmasd")
-    assert (config.model.name, config.model.size, config.data.clients_by) == ("freqmixformer", "paper", "theme")
+    assert (config.model.name, config.model.size, config.data.clients_by) == (
+        "freqmixformer",
+        "paper",
+        "theme",
+    )
     assert (config.train.rounds, method_settings(config).alpha) == (30, 0.01)
     rates = [learning_rate(config.train, number) for number in (1, 4, 5, 30)]
     assert rates == pytest.approx([0.02, 0.08, 0.1, 0.1])
 
 
 def run_a_round(cli, recipe, data, out):
-    result = cli("run", "--config", recipe, "--data", data, "--rounds", 1, "--out", out, "--set", "report=false")
+    result = cli(
+        "run", "--config", recipe, "--data", data, "--rounds", 1, "--out", out, "--set", "report=false"
+    )
     assert result.returncode == 0, result.stderr
     summary = json.loads((out / "summary.json").read_text())
     assert math.isfinite(summary["loss"])

@@ -15,7 +15,7 @@ _NEGLIGIBLE = 1e-9
 
 
 def similarities(centroids: np.ndarray, prototype: np.ndarray, negative: str) -> np.ndarray:
-    """sₖ = cos(aₖ, a_G) for each row aₖ, made non-negative. It is 1 where it is undefined, or if all are 0."""
+    """sₖ = cos(aₖ, a_G) for each row aₖ, made non-negative. It is 1 where undefined, or if all are 0."""
     norms, length = np.linalg.norm(centroids, axis=1), math.sqrt(np.square(prototype).sum())
     defined = np.minimum(norms, length) > _NEGLIGIBLE * norms.max()
     products = (centroids * prototype).sum(axis=1)

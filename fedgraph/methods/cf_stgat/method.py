@@ -94,7 +94,8 @@ class CFSTGAT(PartlyPersonal):
         unseen = [client for client in this_round.clients if client.unseen and client.test_clips]
         messages: dict[Client, Payload] = {}
         if roster.clustered_in and self.settings.unseen == "ensemble":
-            messages = dict.fromkeys(unseen, {"models": [state["models"][k] for k in roster.occupied]})
+            models = [state["models"][k] for k in roster.occupied]
+            messages = {client: {"models": models} for client in unseen}
         if roster.clustered_in and self.settings.unseen == "nearest" and unseen:
             for reply in this_round.ask(unseen, lambda client: self.message(state, client)):
                 if reply.payload:
