@@ -13,6 +13,7 @@ from torch_geometric.data import Batch
 
 from fedgraph.config import RunConfig
 from fedgraph.data.batching import make_batch
+from fedgraph.data.clients import ClientSplit
 from fedgraph.data.federated import FederatedData, load_federated_data
 from fedgraph.data.preprocess import Preprocessor
 from fedgraph.data.store import ClipStore
@@ -98,23 +99,31 @@ def client_data(config: RunConfig, data: FederatedData) -> list[ClientData]:
     for name in config.federation.unseen:
         if name not in names:
             raise unknown_name("client in federation.unseen", name, names)
-    load = partial(_load, data.store, Preprocessor(config.preprocess, data.layout))
+    load = partial(load_batch, data.store, Preprocessor(config.preprocess, data.layout))
     labels, subjects = data.store.labels, data.store.subjects
     held = []
     for index, split in enumerate(data.clients):
-        train = split.train[:0] if split.name in config.federation.unseen else split.train
-        share = 0 if len(train) else config.federation.support_fraction
-        count = min(math.ceil(share * len(split.test)), max(len(split.test) - 1, 0))
-        support = np.sort(random_stream(config.seed, index, "support").permutation(split.test)[:count])
-        test = np.setdiff1d(split.test, support)
-        client = Client(index, split.name, len(train), len(test))
-        held.append(ClientData(client, np.sort(train), test, support, labels, subjects, load))
+        held.append(ClientData(*divide_clips(config, split, index), labels, subjects, load))
     if all(each.client.unseen for each in held):
         raise InputError("No client has training clips. Leave at least one out of federation.unseen.")
     return held
 
 
-def _load(store: ClipStore, steps: Preprocessor, clips: np.ndarray, rng: np.random.Generator | None) -> Batch:
+def divide_clips(
+    config: RunConfig, split: ClientSplit, index: int
+) -> tuple[Client, np.ndarray, np.ndarray, np.ndarray]:
+    """The client at `index`, and its training, test and support clips."""
+    train = split.train[:0] if split.name in config.federation.unseen else split.train
+    share = 0 if len(train) else config.federation.support_fraction
+    count = min(math.ceil(share * len(split.test)), max(len(split.test) - 1, 0))
+    support = np.sort(random_stream(config.seed, index, "support").permutation(split.test)[:count])
+    test = np.setdiff1d(split.test, support)
+    return Client(index, split.name, len(train), len(test)), np.sort(train), test, support
+
+
+def load_batch(
+    store: ClipStore, steps: Preprocessor, clips: np.ndarray, rng: np.random.Generator | None
+) -> Batch:
     return make_batch(store, clips, steps, rng)
 
 
