@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from fedgraph.config import RunConfig
 from fedgraph.config.loading import read_config
 from fedgraph.errors import InputError
-from fedgraph.files import write_text
+from fedgraph.files import flush_to_disk, write_text
 from fedgraph.runs.setup import Setup
 from fedgraph.yaml_text import dump_yaml
 
@@ -104,6 +104,8 @@ class RunFolder:
     def write_start(self, config: RunConfig, setup: Setup) -> None:
         write_text(self.setup_file, json.dumps(setup.to_dict(), indent=2) + "\n")
         write_text(self.config_file, dump_yaml(asdict(config)))
+        self.checkpoints.mkdir(exist_ok=True)
+        flush_to_disk(self.path)
 
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)

@@ -10,6 +10,7 @@ from fedgraph.config.loading import Settings
 from fedgraph.console import log
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.warm_start import inherited_values
+from fedgraph.runs.workers.machine import usable_cores
 
 PathLike = str | os.PathLike[str]
 
@@ -23,7 +24,11 @@ def understand(
     if resume and folder is None:
         folder = RunFolder.latest_default(load())
     if resume and folder is not None and folder.started:
-        return load(base=folder.config_values()), folder
+        # A run that began on a cluster must not start all its workers on this one machine, unless asked to.
+        stored = folder.config_values()
+        began = load_config(base=stored)
+        fitting = max(usable_cores() // (began.threads or 1), 1)
+        return load(base=stored | {"workers": min(began.workers, fitting)}), folder
     if folder is not None:
         folder.require_unused()
     if resume:

@@ -12,7 +12,7 @@ from fedgraph.errors import RunError
 from fedgraph.federation.payload import Payload, decode
 from fedgraph.federation.sharded.link import COORDINATOR, Link, MeetingPoint
 from fedgraph.federation.sharded.protocol import GRACE_SECONDS, Limits, error_from_payload
-from fedgraph.federation.sharded.stopwatch import TICK_SECONDS
+from fedgraph.federation.sharded.stopwatch import TICK_SECONDS, Stopwatch
 
 
 class WorkerLostError(RunError):
@@ -53,6 +53,23 @@ class Crew:
 
     def send(self, worker: int, kind: str, **fields: object) -> None:
         self._links[worker].send(kind, **fields)
+
+    def muster(self) -> list[Payload]:
+        """Each worker's `ready` message. Call it when the coordinator itself is ready."""
+        behind = Stopwatch()
+        while late := [worker for worker in range(len(self)) if worker not in self._ready]:
+            if not all(link.joined for link in self._links):
+                behind.reset()  # joining has a limit of its own
+            elif behind.read() > self._limits.step:
+                raise self._lost(
+                    late[0],
+                    f"was still loading its data or kernels {self._limits.step:g} s after rank 0 was ready. "
+                    "If it really takes that long, raise the limit with --set worker_timeout=SECONDS",
+                )
+            self.check(TICK_SECONDS)
+        reports = dict(self._arrived)
+        self._arrived.clear()
+        return [reports[worker] for worker in range(len(self))]
 
     def receive(self) -> tuple[int, Payload]:
         """The next message from any worker. Raises as soon as one of them fails, dies or hangs."""

@@ -21,7 +21,7 @@ class Limits:
     """The seconds after which a process counts as hung.
 
     Attributes:
-        step: To finish a batch. This is the config key `worker_timeout`.
+        step: To finish a batch, or to be ready once rank 0 is. This is the config key `worker_timeout`.
     """
 
     step: float

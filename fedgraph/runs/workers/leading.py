@@ -25,6 +25,7 @@ from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.workers import child
 from fedgraph.runs.workers.agreement import require_agreement
+from fedgraph.runs.workers.machine import usable_cores
 from fedgraph.runs.workers.processes import child_process, fate
 from fedgraph.runs.workers.sentinel import killed_if_frozen
 from fedgraph.runs.workers.torchrun import TorchrunJob, explaining_termination
@@ -84,23 +85,17 @@ def _start_child(children: ExitStack, meetings: Path, number: int, config: RunCo
     store_file = str(meetings / f"worker-{number}")
     place = MeetingPoint(FileStore(store_file, -1))
     # Threads that spin while they wait would starve the others, if there are more of them than cores.
-    crowded = config.workers * (config.threads or 1) > _usable_cores()
+    crowded = config.workers * (config.threads or 1) > usable_cores()
     environment = {"OMP_WAIT_POLICY": "passive"} if crowded else {}
     process = child_process(child.__name__, store_file, os.getpid(), number, environment=environment)
     return Recruit(place, partial(fate, children.enter_context(process)))
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _muster(crew: Crew, experiment: Experiment) -> list[int]:
     """Wait until every worker has its data and its kernels. Returns each client's owner."""
-    reports = []
-    for _ in range(len(crew)):
-        number, ready = crew.receive()
+    reports = crew.muster()
+    for number, ready in enumerate(reports):
         require_agreement(crew.name(number), ready, experiment)
-        reports.append(ready)
     devices = Counter(ready["device"] for ready in reports)
     log.info("workers: %s", ", ".join(f"{count} on {device}" for device, count in sorted(devices.items())))
     if len(processors := sorted({ready["processor"] for ready in reports})) > 1:

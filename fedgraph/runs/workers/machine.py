@@ -1,11 +1,16 @@
 """A worker's device and threads."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from fedgraph.runs.assembly import resolve_device
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_device(requested: str, local_number: int) -> torch.device:
