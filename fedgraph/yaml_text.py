@@ -10,6 +10,8 @@ from fedgraph.errors import InputError
 from fedgraph.text import decode_text
 
 _MAX_BYTES = 1 << 20
+# Text copied from a web page has no-break spaces where YAML needs plain ones.
+_PASTED_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -68,7 +70,8 @@ def read_yaml(path: Path) -> Any:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is over 1 MiB, far more than any settings need. Check the path.")
-        return parse_yaml(decode_text(path.read_bytes(), path), path)
+        text = decode_text(path.read_bytes(), path)
+        return parse_yaml(_PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text), path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 

@@ -39,6 +39,8 @@ def command(
     from fedgraph.prediction import load
 
     predictor = load(run, client)
+    if client is None:
+        log.info("Using the run's general model. --client NAME takes a client's own.")
     if predictor.synthetic:
         log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
     rows: list[Row] = []

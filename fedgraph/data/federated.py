@@ -1,13 +1,15 @@
 """From a configuration to clients with their clips."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from fedgraph.console import log
 from fedgraph.data.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
 from fedgraph.data.config import PREPROCESS_DEFAULTS, DataConfig
 from fedgraph.data.datasets import get_dataset
+from fedgraph.data.joint_matching import missing_joints
 from fedgraph.data.splits import resolve_split, split_clips
 from fedgraph.data.store import ClipStore
 from fedgraph.errors import InputError
@@ -38,6 +40,16 @@ class FederatedData:
     @property
     def classes(self) -> list[str]:
         return self.store.classes
+
+    def narrowed(self, layout: Layout) -> Self:
+        """With only the joints of `layout`, matched by name, if the clips have them all."""
+        if missing_joints(self.layout, layout):
+            return self
+        if layout.num_joints < self.layout.num_joints:
+            log.info(
+                "Using the %d joints of '%s' out of '%s'.", layout.num_joints, layout.name, self.layout.name
+            )
+        return replace(self, store=self.store.with_layout(layout))
 
 
 def load_federated_data(config: DataConfig, seed: int) -> FederatedData:

@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import re
 import shutil
 import tempfile
 import zlib
@@ -23,6 +24,9 @@ MAX_NESTED_ZIP_BYTES = 64 * 2**30
 
 # An encrypted member raises RuntimeError, and an unknown compression its subclass.
 ZIP_ERRORS = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+# wget saves `name.zip?download=1`, and a second copy as `name.zip.1`.
+_ZIP_NAME = re.compile(r"\.zip([?@].*|\.\d+)?$", re.IGNORECASE)
 
 PathFilter = Callable[[str], bool]
 
@@ -88,7 +92,7 @@ class FileTree:
                 self.folders.add(folder.replace(os.sep, "/"))
                 for entry in entries:
                     yield from self._expand(File(entry.path.replace(os.sep, "/")), enter, depth=0)
-        elif ".zip" in root.name.lower():  # wget saves `name.zip?download=1`
+        elif _ZIP_NAME.search(root.name):
             yield from self._members(root, enter, depth=1)
         else:
             yield root

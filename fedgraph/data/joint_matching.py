@@ -4,26 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
-
 from fedgraph.data.arrays import Floats
+from fedgraph.data.axes import turning
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
 MIN_SHARED_JOINTS = 3
 # A shared layout is named after its sources, as in `body25+ntu25`.
 NAME_SEPARATOR = "+"
-
-# Rotations of row vectors that bring each axis onto +y. Turning a camera's y-down picture about z keeps
-# a 2D clip flat, and leaves a person facing the way they face a Kinect.
-_TO_Y_UP = {
-    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
-    "-y": [[-1, 0, 0], [0, -1, 0], [0, 0, 1]],
-    "x": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],
-    "-x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
-    "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
-    "-z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
-}
 
 
 def missing_joints(source: Layout, target: Layout) -> list[str]:
@@ -33,10 +21,7 @@ def missing_joints(source: Layout, target: Layout) -> list[str]:
 def convert_clip(clip: Floats, source: Layout, target: Layout) -> Floats:
     """A clip with the joints of `target`, turned to its up axis."""
     clip = clip[:, :, source.indices(target.joints)]
-    if source.up != target.up:
-        from_source, from_target = np.array([_TO_Y_UP[source.up], _TO_Y_UP[target.up]], np.float32)
-        clip = clip @ (from_source @ from_target.T)
-    return clip
+    return clip if source.up == target.up else clip @ turning(source.up, target.up)
 
 
 def shared_layout(layouts: Sequence[Layout]) -> Layout:

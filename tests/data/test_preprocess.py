@@ -57,7 +57,7 @@ def test_any_clip_becomes_finite_and_is_left_unchanged(normalise, sampling, stre
 
 
 @pytest.mark.parametrize("layout", [NTU, NAMELESS])
-@pytest.mark.parametrize(("up", "turn"), [("-y", ("x", 180)), ("z", ("x", 90)), ("-x", ("z", 90))])
+@pytest.mark.parametrize(("up", "turn"), [("-y", ("z", 180)), ("z", ("x", 90)), ("-x", ("z", 90))])
 def test_pixels_with_another_axis_up_look_like_metres(layout, up, turn):
     clip = make_clip(2)
     other = clip @ Rotation.from_euler(*turn, degrees=True).as_matrix().T * 300 + 40

@@ -42,3 +42,9 @@ def test_a_fault_is_named_with_its_file(tmp_path, text, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read .*gone\.yaml"):
         get_layout(tmp_path / "gone.yaml")
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
+    text = "joints:\n  - a\n  - b\nbones: [[a, b]]\nroot: b\n".replace(" ", "\xa0")
+    (tmp_path / "mine.yaml").write_text(text, encoding="utf-8")
+    assert get_layout(tmp_path / "mine.yaml") == Layout("mine", ("a", "b"), ((0, 1),), root=1)

@@ -87,11 +87,13 @@ def read_manifest(text: str, name: object) -> list[Entry]:
 
     cells = {column: _cells(table.rows, columns, column) for column in (*REQUIRED, *OPTIONAL)}
     for column in (*REQUIRED, "site", "split"):
-        empty = [row.line for row, cell in zip(table.rows, cells[column], strict=True) if not cell]
+        empty = [row for row, cell in zip(table.rows, cells[column], strict=True) if not cell]
         if empty and (column in REQUIRED or len(empty) < len(table.rows)):
+            written = empty[0].cells[columns.index(column)]
+            state = f"'{written}', which counts as empty" if written else "empty"
             others = f" (and on {len(empty) - 1} more lines)" if len(empty) > 1 else ""
             raise InputError(
-                f"{name}, line {empty[0]}: {column} is empty{others}. Fill it in, or delete the row."
+                f"{name}, line {empty[0].line}: {column} is {state}{others}. Fill it in, or delete the row."
             )
     for column in ("label", "subject", "site"):
         cells[column] = _one_spelling(cells[column])

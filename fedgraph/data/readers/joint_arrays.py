@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.readers.layout_choice import layout_by_count
+from fedgraph.data.readers.layout_fit import misfit_notices
 from fedgraph.data.readers.limits import MAX_PEOPLE_IN_FRAME, check_size
 from fedgraph.data.readers.recording import Recording
 from fedgraph.errors import InputError
@@ -40,7 +41,7 @@ def read_joint_array(array: ArrayLike, name: str, declared: Sequence[Layout]) ->
             "Some arrays look like x and y in pixels with a confidence, which is being read as depth. "
             "Save only x and y."
         )
-    return Recording.of_clip(clip, layout, name, notices)
+    return Recording.of_clip(clip, layout, name, notices + misfit_notices(clip, layout))
 
 
 def as_numbers(array: ArrayLike, name: str) -> Floats:

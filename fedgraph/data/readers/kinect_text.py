@@ -9,6 +9,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats
 from fedgraph.data.readers.frames import place_frames
 from fedgraph.data.readers.layout_choice import LayoutError, declared_layout
+from fedgraph.data.readers.layout_fit import misfit_notices
 from fedgraph.data.readers.limits import check_size
 from fedgraph.data.readers.mediapipe_csv import MIN_VISIBILITY
 from fedgraph.data.readers.numbers import is_number, parse_numbers
@@ -45,7 +46,7 @@ def read_kinect_text(text: str, name: str, declared: Sequence[Layout]) -> Record
     clip = np.full((1, len(frames), layout.num_joints, 3), np.nan, np.float32)
     clip[0, positions] = joints
 
-    notices = []
+    notices = misfit_notices(clip, layout)
     if broken := [str(row.line) for row, ok in zip(rows, is_whole, strict=True) if not ok]:
         lines = ", ".join(broken[:5]) + (", ..." if len(broken) > 5 else "")
         notices.append(f"{name}, line {lines}: not {width} numbers like the other lines, so kept as a gap.")

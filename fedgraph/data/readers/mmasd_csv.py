@@ -3,34 +3,41 @@
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.readers.table import split_rows
+from fedgraph.data.readers.numbers import parse_numbers
+from fedgraph.data.readers.table import Row, find_table
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
-from fedgraph.text import decode_text, snake_case
+from fedgraph.text import decode_text
 
 LAYOUT = "mmasd25"
+
+_NAME = "the file"  # the caller adds the path
 
 
 def read_mmasd_csv(content: bytes) -> Floats:
     """(frames, 25, 3). A row that cannot be read is a frame of NaN, and a joint at exactly 0, 0, 0 is NaN."""
-    rows = [row.cells for row in split_rows(decode_text(content, "the file"), ",", "the file")]
-    if len(rows) < 2:
-        raise InputError("it has no frames")
-    header = [snake_case(heading).replace("foot_index", "foot") for heading in rows[0]]
     wanted = [f"{joint}_{axis}" for joint in get_layout(LAYOUT).joints for axis in "xyz"]
-    missing = [heading for heading in wanted if heading not in header]
-    if missing:
+    table = find_table(decode_text(content, _NAME), _NAME, lambda header: not {*wanted}.isdisjoint(header))
+    if table is None:
+        raise InputError(f"it has no header with columns such as {wanted[0]}")
+    header = [heading.replace("foot_index", "foot") for heading in table.header]
+    if missing := [heading for heading in wanted if heading not in header]:
         raise InputError(
             f"its header lacks {len(missing)} of the {len(wanted)} columns, such as {missing[0]}"
         )
+    if not table.rows:
+        raise InputError("it has no frames")
 
     columns = [header.index(heading) for heading in wanted]
-    frames = np.full((len(rows) - 1, len(wanted)), np.nan)
-    for frame, cells in zip(frames, rows[1:], strict=True):
+    frames = np.full((len(table.rows), len(wanted)), np.nan)
+    faults = []
+    for frame, row in zip(frames, table.rows, strict=True):
         try:
-            frame[:] = [float(cells[column] or "nan") for column in columns]
-        except (ValueError, IndexError):
-            continue
+            frame[:] = parse_numbers([Row(row.line, [row.cells[column] for column in columns])], _NAME)
+        except InputError as fault:
+            faults.append(fault)
+    if len(faults) == len(frames):
+        raise faults[0]
     joints = frames.reshape(len(frames), -1, 3)
-    joints[~joints.any(axis=2)] = np.nan
+    joints[np.isnan(joints).any(axis=2) | ~joints.any(axis=2)] = np.nan
     return joints

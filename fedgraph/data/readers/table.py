@@ -96,8 +96,7 @@ def _table(header_row: Row, rows: Iterator[Row], separator: str, name: object) -
 
 
 def _is_units(row: Row) -> bool:
-    units = [cell for cell in row.cells if cell not in ("", "-")]
-    return bool(units) and all(_UNIT.fullmatch(cell) for cell in units)
+    return all(cell in ("", "-") or _UNIT.fullmatch(cell) for cell in row.cells)
 
 
 def _is_totals(row: Row) -> bool:

@@ -3,18 +3,10 @@
 import numpy as np
 
 from fedgraph.data.arrays import Floats
+from fedgraph.data.axes import turning
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
-# Rotations, never reflections, that bring each axis onto +y. They act on row vectors.
-_UPRIGHT = {
-    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
-    "-y": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
-    "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
-    "-z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
-    "x": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],
-    "-x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
-}
 # Each landmark is the mean of the first set of joints that a layout has.
 _LANDMARKS = {
     "hips": (("pelvis",), ("left_hip", "right_hip")),
@@ -43,7 +35,7 @@ class Normalise:
 
     def __init__(self, mode: str, layout: Layout) -> None:
         self.mode = mode
-        self._upright = np.array(_UPRIGHT["y" if mode == "none" else layout.up], dtype=np.float64)
+        self._upright = turning("y" if mode == "none" else layout.up, "y").astype(np.float64)
         self._joints = {"root": [layout.root]}
         for landmark, choices in _LANDMARKS.items():
             for names in choices:

@@ -1,0 +1,90 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedgraph.data.datasets.folder_manifest import Entry, read_manifest
+from fedgraph.errors import InputError
+from fedgraph.text import decode_text
+
+CLEAN = (
+    "path,label,subject,split,end\na.npy,für zwei,007,train,30\nb.npy,squat,12,test,\nc.npy,squat,12,val,\n"
+)
+HEADER = "path,label,subject"
+
+
+def entries(text, encoding="utf-8"):
+    found = read_manifest(decode_text(text.encode(encoding), "clips.csv"), "clips.csv")
+    return [replace(entry, line=0) for entry in found]
+
+
+def test_a_clean_manifest():
+    assert entries(CLEAN)[0] == Entry(0, "a.npy", "für zwei", "007", "", "train", "", None, 30)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ";").replace("30", "30,0"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+        CLEAN.replace(",", " , "),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Recordings, spring\n\n" + CLEAN.replace("\n", "\n,,,,\n"),
+        CLEAN.replace("path,label,subject", "File Name,LABEL,Subject ID").replace("train", "Training"),
+        CLEAN.replace("007", '"=""007"""').replace(",12,", ",12.0,"),
+        CLEAN.replace("b.npy,squat", "b.npy,Squat "),
+        CLEAN.replace("\n", ",\n").replace("end,", "end,notes"),
+    ],
+)
+def test_the_same_manifest_as_people_save_it(text, encoding):
+    assert entries(text, encoding) == entries(CLEAN)
+
+
+@given(
+    st.lists(
+        st.text("0aé=,;\"'[]$ ", min_size=1, max_size=6).map(lambda s: f"x{s}x"), min_size=1, max_size=4
+    ),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_a_csv_writer_wrote_comes_back(labels, separator, quoting):
+    labels = [" ".join(label.split()) for label in labels]
+    text = io.StringIO()
+    rows = [HEADER.split(","), *(["a.npy", label, "007"] for label in labels)]
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows)
+    assert [(entry.label, entry.subject) for entry in entries(text.getvalue())] == [
+        (x, "007") for x in labels
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no header"),
+        (HEADER, "lists no clips"),
+        ("path,label\na,b", "line 1: no column 'subject'"),
+        (f"{HEADER},label\na,b,c,d", "line 1: there are two columns 'label'"),
+        (f"{HEADER}\na,b,c\na,,c", "line 3: label is empty"),
+        (f"{HEADER}\na,b,NA", "line 2: subject is 'NA', which counts as empty"),
+        (f"{HEADER},site\na,b,c,north\na,b,c,", "line 3: site is empty"),
+        (f"{HEADER}\na,sit, stand,c", "line 2: 4 cells"),
+        (f"{HEADER},split\na,b,c,dev", "line 2: the split is 'dev'"),
+        (f"{HEADER},start\na,b,c,1.500", "line 2, start: '1.500' can be read two ways"),
+        (f"{HEADER},start,end\na,b,c,5,5", "line 2: end 5 is not after start 5"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(text, message):
+    with pytest.raises(InputError, match=f"^clips.csv.*{message}"):
+        entries(text)
+
+
+def test_likely_slips_are_pointed_out_and_left_as_they_are(caplog):
+    found = entries(f"{HEADER},sight,spilt\na,arm raise,007,,\nb,arm_raise,7,,")
+    assert [(entry.label, entry.subject) for entry in found] == [("arm raise", "007"), ("arm_raise", "7")]
+    assert "subject '007' and subject '7' count as two" in caplog.text
+    assert "label 'arm raise' and label 'arm_raise' count as two" in caplog.text
+    assert "'spilt' is ignored. Did you mean 'split'?" in caplog.text
