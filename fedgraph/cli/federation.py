@@ -1,0 +1,165 @@
+"""`fedgraph federation init`, `serve` and `join`."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from fedgraph.cli import options
+from fedgraph.console import stdout
+from fedgraph.errors import InputError, RunError
+
+group = Typer(help="Train across real sites, each of which keeps its own data.", no_args_is_help=True)
+
+
+@group.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Gets a folder for each party.")],
+    sites: Annotated[str | None, Option(metavar="A,B,...", help="The sites' names.")] = None,
+    address: Annotated[
+        str, Option(metavar="HOST:PORT", help="Where sites reach the coordinator.")
+    ] = "127.0.0.1:8443",
+    superlink_port: Annotated[
+        int | None, Option(min=1, max=65535, help="On loopback. By default, the port after the address's.")
+    ] = None,
+    no_keys: Annotated[bool, Option("--no-keys", help="Leave each site to make its own key.")] = False,
+    make_key: Annotated[
+        bool, Option("--make-key", help="At a site: make its key. FOLDER is that site's folder.")
+    ] = False,
+) -> None:
+    """Write the coordinator's and each site's configuration, with certificates for a trial."""
+    if make_key == (sites is not None):
+        raise InputError(
+            "Give either --sites A,B,... for a new federation, or --make-key at one of its sites."
+        )
+    _require_extra("cryptography")
+    from fedgraph.sites import founding
+    from fedgraph.sites.homes import SiteHome
+
+    if sites is None:
+        public = founding.make_key(SiteHome(folder.expanduser()))
+        stdout.print(f"Send {public} to the coordinator, for its keys folder. site.key stays here.")
+        return
+    names = [name.strip() for name in sites.split(",")]
+    coordinator, homes = founding.found(folder.expanduser(), names, address, superlink_port, not no_keys)
+    stdout.print(f"Wrote {folder}. Hand each site its own folder, privately.\nAt each site:")
+    for home in homes:
+        if no_keys:
+            stdout.print(f"  fedgraph federation init {_quoted(home.path)} --make-key")
+        stdout.print(f"  fedgraph federation join {_quoted(home.path)} --dataset folder --data PATH")
+    stdout.print(f"Here{f', once their .pub files are in {coordinator.path}/keys' if no_keys else ''}:")
+    stdout.print(f"  fedgraph federation serve {_quoted(coordinator.path)} --method apfl")
+
+
+@group.command()
+def serve(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="The coordinator's folder, from init.")],
+    method: options.Method = None,
+    model: options.Model = None,
+    size: options.Size = None,
+    batch_size: options.BatchSize = None,
+    split: options.Split = None,
+    rounds: options.Rounds = None,
+    seed: options.Seed = None,
+    precision: options.Precision = None,
+    backend: options.Backend = None,
+    threads: Annotated[int | None, Option(help="CPU threads, at sites that choose none.")] = None,
+    quorum: Annotated[
+        int | None, Option(min=1, help="The fewest sites that a round needs. By default, more than half.")
+    ] = None,
+    deadline: Annotated[
+        float | None, Option(min=0, help="The seconds for which the others wait for a slow site.")
+    ] = None,
+    config: options.Config = None,
+    settings: options.Settings = None,
+    out: options.Out = None,
+    resume: options.Resume = False,
+) -> None:
+    """Coordinate a run among the sites, and write its run folder."""
+    arguments = {key: value for key, value in locals().items() if key not in ("folder", "quorum", "deadline")}
+    _require_extra("flwr")
+    from fedgraph.sites.homes import CoordinatorHome
+
+    home = CoordinatorHome(folder.expanduser())
+    chosen = {key: value for key, value in (("quorum", quorum), ("deadline", deadline)) if value is not None}
+    federation = replace(home.settings, **chosen)  # type: ignore[arg-type]
+    with _interruptible("Repeat the command with --resume to continue."):
+        from fedgraph.cli.results import print_result
+        from fedgraph.sites import serving
+        from fedgraph.sites.flower.superlink import superlink_network
+        from fedgraph.sites.switchboard import Switchboard
+
+        @contextmanager
+        def connect() -> Iterator[Switchboard]:
+            with superlink_network(home) as network:
+                yield Switchboard(network, federation.sites, federation.deadline)
+
+        print_result(serving.serve(federation, connect, **arguments))
+
+
+@group.command()
+def join(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="This site's folder, from init.")],
+    dataset: options.Dataset = None,
+    data: options.Data = None,
+    layout: options.Layout = None,
+    split: options.Split = None,
+    device: options.Device = None,
+    backend: options.Backend = None,
+    threads: Annotated[int | None, Option(help="CPU threads.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any data.* key. May be repeated.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="This site's run folder. By default, a new one in FOLDER/runs.")
+    ] = None,
+) -> None:
+    """Take part in a run with this site's data, and end with its own model. Repeat it to rejoin."""
+    arguments = {key: value for key, value in locals().items() if key != "folder"}
+    _require_extra("flwr")
+    from fedgraph.sites.credentials import check_authority, check_private_key
+    from fedgraph.sites.homes import SiteHome
+
+    home = SiteHome(folder.expanduser())
+    name = home.settings.name
+    check_authority(home.authority)
+    check_private_key(home.private_key)
+    with _interruptible("Repeat the command to rejoin."), home.locked():
+        from fedgraph.cli.results import print_result
+        from fedgraph.sites.flower.supernode import attend
+        from fedgraph.sites.joining import conclude, prepare_site
+
+        site = prepare_site(home, **arguments)
+        attend(home, site)
+        result = conclude(site)
+    print_result(result)
+    stdout.print(f"All that left '{name}' is listed in {home.sent_log}")
+    stdout.print(f"Label recordings with: fedgraph predict {_quoted(result.path)} CLIP")
+
+
+def _require_extra(module: str) -> None:
+    if os.name != "posix":
+        raise InputError("Real sites need Linux or macOS. On Windows, use WSL.")
+    if find_spec(module) is None:
+        raise InputError(
+            "Real sites need the extra `flower`. In fedgraph's source folder, run `make flower` and use "
+            ".venv-flower/bin/fedgraph, or run: pip install '.[flower]'"
+        )
+
+
+@contextmanager
+def _interruptible(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise RunError(f"Interrupted. {remedy}") from None
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))

@@ -1,0 +1,1 @@
+"""Flower as the transport: its processes, and the two relays that run inside them."""

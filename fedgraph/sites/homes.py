@@ -1,0 +1,170 @@
+"""The folders that `federation init` writes: the coordinator's, and one for each site."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from fedgraph.config.fields import build, setting
+from fedgraph.errors import InputError
+from fedgraph.yaml_text import read_yaml
+
+FORMAT_VERSION = 1
+COORDINATOR = "coordinator"
+LOOPBACK = "127.0.0.1"
+
+Settings = TypeVar("Settings")
+
+
+@dataclass
+class CoordinatorSettings:
+    """`coordinator.yaml`."""
+
+    format_version: int = FORMAT_VERSION
+    sites: list[str] = field(default_factory=list)
+    #: By default, more than half of the sites.
+    quorum: int | None = setting(None, at_least=1)
+    deadline: float = setting(600.0, above=0)
+    superlink_port: int = setting(8444, between=(1, 65535))
+    start_proxy: bool = True
+
+
+@dataclass
+class SiteSettings:
+    """`site.yaml`."""
+
+    format_version: int = FORMAT_VERSION
+    name: str = ""
+    address: str = ""
+    #: Any of a run's `data.*` keys.
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Home:
+    """What both sides' folders have."""
+
+    path: Path
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only process that acts for this folder."""
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another fedgraph process is using {self.path}. Stop that one first.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: {error.strerror}. Check who owns it.") from None
+        try:
+            self.logs.mkdir(exist_ok=True)
+            yield
+        finally:
+            lock.release()
+
+
+class CoordinatorHome(Home):
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "coordinator.yaml"
+
+    @property
+    def proxy_config(self) -> Path:
+        return self.path / "nginx.conf"
+
+    @property
+    def tls(self) -> Path:
+        return self.path / "tls"
+
+    def public_key(self, site: str) -> Path:
+        return self.path / "keys" / f"{site}.pub"
+
+    @cached_property
+    def settings(self) -> CoordinatorSettings:
+        settings = _read(self.settings_file, CoordinatorSettings)
+        check_site_names(settings.sites, self.settings_file)
+        return settings
+
+
+class SiteHome(Home):
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "site.yaml"
+
+    @property
+    def authority(self) -> Path:
+        return self.path / "ca.crt"
+
+    @property
+    def private_key(self) -> Path:
+        return self.path / "site.key"
+
+    @property
+    def public_key(self) -> Path:
+        return self.path / f"{self.settings.name}.pub"
+
+    @property
+    def sent_log(self) -> Path:
+        return self.path / "sent.jsonl"
+
+    @property
+    def runs(self) -> Path:
+        return self.path / "runs"
+
+    @cached_property
+    def settings(self) -> SiteSettings:
+        settings = _read(self.settings_file, SiteSettings)
+        check_site_names([settings.name], self.settings_file)
+        split_address(settings.address, self.settings_file)
+        return settings
+
+
+def check_site_names(names: list[str], source: object) -> None:
+    """Names become those of folders and files, on systems that may ignore case."""
+    if not names:
+        raise InputError(f"{source} names no site. List them, such as north,south.")
+    taken = {COORDINATOR}
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise InputError(
+                f"{source}: '{name}' cannot name a site. Use up to 64 letters, digits, '_', '.' and '-'."
+            )
+        if name.casefold() in taken:
+            raise InputError(f"{source}: the name '{name}' is taken. Give each site a name of its own.")
+        taken.add(name.casefold())
+
+
+def split_address(address: str, source: object) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:]+)\]|([A-Za-z0-9][A-Za-z0-9.-]*)):([0-9]{1,5})", address)
+    if not found or not 0 < int(found[3]) < 65536:
+        raise InputError(f"{source}: '{address}' is no HOST:PORT. Write it as fl.example.org:8443.")
+    return found[1] or found[2], int(found[3])
+
+
+def is_loopback(host: str) -> bool:
+    return host.lower() in ("localhost", "::1") or re.fullmatch(r"127(\.[0-9]+){3}", host) is not None
+
+
+def _read(path: Path, schema: type[Settings]) -> Settings:
+    if not path.is_file():
+        raise InputError(
+            f"There is no {path}. Pass the {path.stem}'s folder, as `fedgraph federation init` wrote it."
+        )
+    values = read_yaml(path)
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold `key: value` lines. Restore it, or run `federation init` anew.")
+    if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer fedgraph. Upgrade to use it.")
+    try:
+        return build(schema, values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

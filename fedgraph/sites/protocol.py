@@ -1,0 +1,92 @@
+"""All that crosses between the coordinator and a site.
+
+A letter is an encoded payload with the sender's `version` and a `kind`:
+
+    enrol               `Terms`, answered with a `Profile`
+    train, ask, score   a `Plan` and a request, answered with the method's reply
+    finish              a `Plan`, whose run is over
+    refuse              why the site cannot take part
+    ping                nothing; its answer shows that the site is idle
+
+An answer may hold a `failure` instead, which is one of `FAILURES`.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fedgraph import __version__
+from fedgraph.federation.payload import Payload, decode, encode
+
+# A site sends only the key: the text of an error can name a file or a person.
+FAILURES = {
+    "input": "its data or its folder does not suit this run, and its own terminal says why",
+    "training": "its training stopped, as it does when the loss is not finite",
+    "error": "it met an error, which its own terminal shows",
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a site needs to split its clips.
+
+    Attributes:
+        data: The `data.*` keys that the coordinator set. A site's own take precedence.
+        backend: The one to use, unless the site chooses another.
+    """
+
+    seed: int
+    data: dict[str, Any]
+    backend: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a site tells of its data before round 1.
+
+    Attributes:
+        layout: As `Layout.to_dict` gives it.
+        preprocess: The defaults that suit its clips.
+    """
+
+    dataset: str
+    synthetic: bool
+    layout: dict[str, Any]
+    classes: list[str]
+    split: str
+    validation: bool
+    train_clips: int
+    test_clips: int
+    preprocess: dict[str, Any]
+    backend: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run, as one site sees it. Every request carries it, so a site can rejoin at any of them.
+
+    Attributes:
+        run: The run's id, which a resumed run keeps.
+        terms, config, client: The fields of the `Terms`, the `RunConfig` and this site's `Client`.
+        pretrained: The digest of the weights that the run starts from, unless they are random.
+    """
+
+    run: str
+    terms: dict[str, Any]
+    config: dict[str, Any]
+    layout: dict[str, Any]
+    classes: list[str]
+    client: dict[str, Any]
+    pretrained: str | None
+
+
+def seal(letter: Payload) -> bytes:
+    return encode({"version": __version__} | letter)
+
+
+def unseal(content: bytes) -> Payload | None:
+    """The letter, or None if `content` is not one."""
+    try:
+        letter = decode(content)
+    except Exception:  # safetensors and json have errors of many types
+        return None
+    return letter if isinstance(letter, dict) and isinstance(letter.get("version"), str) else None
