@@ -7,9 +7,8 @@ row `w·N + u` of a graph is source joint u in frame `t + w − τ//2`, and colu
 import torch
 from torch import Tensor
 
-import fedgraph.ops.attention_library  # noqa: F401  (defines torch.ops.fedgraph)
 from fedgraph.ops import checks, reference
-from fedgraph.ops.backend import resolve_backend
+from fedgraph.ops.backend import runs_fused
 from fedgraph.ops.precision import autocast, widen
 
 
@@ -42,7 +41,7 @@ def window_graph(
     """
     arguments = autocast(query), autocast(key), widen(query_pad), widen(gate), widen(prior), mask
     checks.window_graph(*arguments)
-    if _runs_reference(backend, query):
+    if not runs_fused(backend, query):
         return reference.window_graph(*arguments)
     return torch.ops.fedgraph.window_graph(*arguments)[0]
 
@@ -65,7 +64,7 @@ def window_mix(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor, *, backen
     """
     arguments = autocast(x), widen(graph), widen(weight), widen(bias)
     checks.window_mix(*arguments)
-    if _runs_reference(backend, x):
+    if not runs_fused(backend, x):
         return reference.window_mix(*arguments)
     return torch.ops.fedgraph.window_mix(*arguments)
 
@@ -92,10 +91,6 @@ def frame_attention(
         *(widen(query_pad), widen(gate), widen(prior), mask, widen(weight), widen(bias)),
     )
     checks.frame_attention(*arguments)
-    if _runs_reference(backend, x):
+    if not runs_fused(backend, x):
         return reference.frame_attention(*arguments)
     return torch.ops.fedgraph.frame_attention(*arguments)
-
-
-def _runs_reference(backend: str, activation: Tensor) -> bool:
-    return resolve_backend(backend, activation.device) == "reference" or activation.numel() == 0

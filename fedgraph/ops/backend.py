@@ -4,8 +4,11 @@ import logging
 from functools import cache
 
 import torch
+from torch import Tensor
 
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.ops import cpu_attention, cpu_dense, cuda, selection  # noqa: F401  (they register kernels)
+from fedgraph.ops.jit import BuildError, load_extension
 
 log = logging.getLogger("fedgraph")
 
@@ -22,8 +25,24 @@ def resolve_backend(requested: str, device: torch.device | str) -> str:
 
 
 def fallback_reason(device: torch.device | str) -> str | None:
-    """Why the fused kernels cannot run on `device`, or None if they can. The first call builds them."""
-    return "the kernels are not written yet"
+    """Why `auto` does not use the fused kernels on `device`, or None. The first call builds them."""
+    device = torch.device(device)
+    reason = _build_failure(device.type)
+    if reason is None and device.type == "cuda":
+        return selection.gpu_fallback_reason(device)
+    return reason
+
+
+def runs_fused(requested: str, activation: Tensor) -> bool:
+    """Whether an operator on `activation` goes to a kernel. The reference takes what no kernel does."""
+    if requested == "auto" and activation.is_cuda and activation.dtype == torch.float64:
+        return False
+    return resolve_backend(requested, activation.device) != "reference" and activation.numel() > 0
+
+
+def runs_fused_on_cpu(requested: str, activation: Tensor) -> bool:
+    """`runs_fused`, for an operator that a GPU leaves to torch's own libraries."""
+    return activation.is_cpu and runs_fused(requested, activation)
 
 
 def check_backend(requested: str) -> str:
@@ -37,7 +56,7 @@ def check_backend(requested: str) -> str:
 def _resolve(requested: str, device: torch.device) -> str:
     if check_backend(requested) == "reference":
         return "reference"
-    reason = fallback_reason(device)
+    reason = _build_failure(device.type) if requested == "fused" else fallback_reason(device)
     if reason is None:
         return f"fused-{device.type}"
     if requested == "fused":
@@ -46,3 +65,14 @@ def _resolve(requested: str, device: torch.device) -> str:
         )
     log.warning(f"Using the slower reference operators on {device}: {reason}")
     return "reference"
+
+
+@cache
+def _build_failure(kind: str) -> str | None:
+    if kind not in ("cpu", "cuda"):
+        return f"There are kernels for cpu and cuda, but none for {kind}."
+    try:
+        load_extension("cpu" if kind == "cpu" else "cuda")
+    except BuildError as error:
+        return str(error)
+    return None

@@ -28,6 +28,13 @@ def floating(name: str, tensor: Tensor) -> None:
         raise InputError(f"`{name}` must be float32, float64, bfloat16 or float16, not {tensor.dtype}.")
 
 
+def not_empty(name: str, tensor: Tensor) -> None:
+    if tensor.numel() == 0:
+        raise InputError(
+            f"`{name}` is empty: {list(tensor.shape)}. The functions of `fedgraph.ops` take that."
+        )
+
+
 def expect(name: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype, beside: Tensor) -> None:
     """Require a shape, a dtype and the device of `beside`."""
     if tensor.shape != shape:

@@ -1,9 +1,11 @@
 """The operators around the attention. They are fused on the CPU, and plain PyTorch elsewhere."""
 
+import torch
 from torch import Tensor
 
 from fedgraph.errors import InputError
 from fedgraph.ops import checks, reference
+from fedgraph.ops.backend import runs_fused_on_cpu
 from fedgraph.ops.precision import autocast, widen
 
 
@@ -16,6 +18,8 @@ def temporal_conv(
     """
     x, weight, bias = autocast(x), widen(weight), widen(bias)
     checks.temporal_conv(x, weight, bias, stride, dilation)
+    if runs_fused_on_cpu(backend, x):
+        return torch.ops.fedgraph.temporal_conv(x, weight, bias, stride, dilation)
     return reference.temporal_conv(x, weight.to(x.dtype), bias.to(x.dtype), stride, dilation)
 
 
@@ -45,10 +49,19 @@ def batch_norm_act(
     """
     residual = None if residual is None else residual.to(x.dtype)
     counts = None if counts is None else widen(counts)
-    statistics = {"running_mean": widen(running_mean), "running_var": widen(running_var)}
-    checks.batch_norm_act(x, residual, counts, slope, weight=widen(weight), bias=widen(bias), **statistics)
+    running = {"running_mean": widen(running_mean), "running_var": widen(running_var)}
+    checks.batch_norm_act(x, residual, counts, slope, weight=widen(weight), bias=widen(bias), **running)
     if training and counts is None and x.numel() == x.size(-1):
         raise InputError("Batch norm cannot train on one value per channel. Use more or longer clips.")
-    return reference.batch_norm_act(
-        x, weight, bias, running_mean, running_var, residual, counts, training, momentum, eps, slope
+    if not runs_fused_on_cpu(backend, x):
+        return reference.batch_norm_act(
+            x, weight, bias, running_mean, running_var, residual, counts, training, momentum, eps, slope
+        )
+    given = None if training else torch.stack(list(running.values()))
+    y, statistics = torch.ops.fedgraph.batch_norm_act(
+        x, widen(weight), widen(bias), residual, counts, given, eps, slope
     )
+    if training:
+        rows = x.numel() // x.size(-1) if counts is None else counts.sum() * (x[0].numel() // x.size(-1))
+        reference.update_running(running_mean, running_var, statistics[0], statistics[1], rows, momentum)
+    return y
