@@ -28,7 +28,7 @@ from fedgraph.models.registry import model_class
 from fedgraph.ops.backend import fallback_reason, resolve_backend
 from fedgraph.runs.assembly import build_method, build_task, method_settings, resolve_recipe
 from fedgraph.runs.setup import Setup
-from fedgraph.runs.warm_start import pretrained_weights
+from fedgraph.runs.warm_start import on_source_joints, pretrained_weights
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Experiment:
         config.preprocess.check()
         frames = model_class(config.model.name).default_frames(config.model.size)
 
-        data = load_federated_data(config.data, config.seed)
+        data = on_source_joints(load_federated_data(config.data, config.seed), config.model)
         preprocess = config.preprocess.resolved({"frames": frames, **data.preprocess_defaults})
         source = config.model.init_from
         model = replace(config.model, init_from=source and str(Path(source).expanduser().absolute()))

@@ -5,6 +5,7 @@ from typing import Any
 
 from fedgraph.config.schema import ModelConfig
 from fedgraph.console import log
+from fedgraph.data.federated import FederatedData
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import Weights
 from fedgraph.federation.task import Task
@@ -18,6 +19,11 @@ def inherited_values(source: str) -> dict[str, Any]:
         "model": asdict(config.model) | {"init_from": None, "init_client": None},
         "preprocess": asdict(config.preprocess),
     }
+
+
+def on_source_joints(data: FederatedData, model: ModelConfig) -> FederatedData:
+    """The data on the joints that the source was trained on, if it has them all."""
+    return data if model.init_from is None else data.narrowed(SavedRun(model.init_from).layout)
 
 
 def pretrained_weights(model: ModelConfig, task: Task, classes: list[str]) -> Weights | None:
