@@ -25,7 +25,16 @@ from fedgraph.federation.payload import Payload, decode, digest, encode
 from fedgraph.federation.runner import Response
 from fedgraph.files import flush_to_disk
 
+_DRAFT = "draft"
 _FLUSHING_THREADS = 4
+
+
+def tidy(folder: Path) -> None:
+    """Delete all but the last two committed rounds."""
+    shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+    for outdated in round_folders(folder)[2:]:
+        # Renamed first, so that a crash cannot leave half a round under a round's name.
+        shutil.rmtree(outdated.rename(folder / _DRAFT), ignore_errors=True)
 
 
 class Draft:
@@ -34,7 +43,7 @@ class Draft:
     def __init__(self, folder: Path, previous: Checkpoint | None) -> None:
         self._previous = previous
         self._number = previous.round_number + 1 if previous else 1
-        self._path = folder / "draft"
+        self._path = folder / _DRAFT
         self._files: dict[str, str] = {}
         self._models: dict[str, str] = {}
         # The disk catches up while the next client trains.
@@ -42,13 +51,13 @@ class Draft:
         self._flushes: list[Future[None]] = []
 
     def __enter__(self) -> Self:
-        self._clear()
+        shutil.rmtree(self._path, ignore_errors=True)
         self._path.mkdir(parents=True)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._flusher.shutdown(cancel_futures=True)
-        self._clear()
+        shutil.rmtree(self._path, ignore_errors=True)
 
     def client_state(self, client: int) -> Payload:
         name = client_file(client)
@@ -96,14 +105,8 @@ class Draft:
             flush.result()
         committed = self._path.rename(self._path.with_name(f"round-{self._number:06d}"))
         flush_to_disk(committed.parent)
-        for outdated in round_folders(committed.parent)[2:]:
-            # Renamed first, so that a crash cannot leave half a round under a round's name.
-            outdated.rename(self._path)
-            self._clear()
+        tidy(committed.parent)
         return Checkpoint.open(committed)
-
-    def _clear(self) -> None:
-        shutil.rmtree(self._path, ignore_errors=True)
 
     def _write(self, name: str, content: bytes) -> None:
         (self._path / name).write_bytes(content)

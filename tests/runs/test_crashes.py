@@ -38,7 +38,8 @@ def test_an_accident_at_each_change_to_the_disk(launch, here, unbroken, tmp_path
         assert "damaged" not in resumed.stderr
         assert result_of(out) == expected
         assert rounds_announced(stopped.stdout + resumed.stderr) <= ROUNDS
-        assert not [*out.glob(".*.partial"), *out.glob("checkpoint/draft")]
+        assert not list(out.glob(".*.partial"))
+        assert len(list(out.glob("checkpoint/*"))) == 2
         resumed_from.add(summary_of(out)["resumed_from_round"])
     assert resumed_from == {None, *range(ROUNDS + 1)}
 
