@@ -138,7 +138,12 @@ def _train(
 
 def _checked(load: Load) -> tuple[RunConfig, Load]:
     """Refuse what can be refused before any site is troubled. The new `load` inherits from `init_from`."""
-    wanted = load(required=("method",))
+    try:
+        wanted = load(required=("method",))
+    except InputError:
+        # Any other fault is raised again here. That of a missing method would suggest `fedgraph run`.
+        load()
+        raise InputError("No method was chosen. Try: fedgraph federation serve FOLDER --method apfl") from None
     if wanted.model.init_from is not None:
         load = partial(load, base=inherited_values(wanted.model.init_from))
     if method_class(wanted.method["name"]).pools_data:
