@@ -9,23 +9,8 @@ import numpy as np
 from fedgraph.data.readers.table import Row
 from fedgraph.errors import InputError
 
-_MISSING = {
-    "",
-    "-",
-    "–",
-    "—",
-    "?",
-    ".",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "-nan",
-    "-nan(ind)",
-    "null",
-    "none",
-    "\\n",
-}
+_MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "null", "none", "\\n"}
+_MISSING |= {"nan", "-nan", "-nan(ind)"}
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"}  # a Kinect's untracked joint
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
@@ -47,7 +32,7 @@ def parse_numbers(rows: Sequence[Row], name: object) -> np.ndarray:
         rows = [Row(row.line, [_tidied(cell) for cell in row.cells]) for row in rows]
         mark = _decimal_mark(rows, name)
         values = np.array([_row_values(row, mark, name) for row in rows])
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan)
 
 
 def parse_whole_number(cell: str, where: str) -> int:

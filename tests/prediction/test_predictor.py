@@ -1,0 +1,113 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import fedgraph
+from fedgraph.errors import InputError
+from fedgraph.skeleton import get_layout
+from tests.data.mmasd_trees import original
+from tests.data.recordings import kinect_rows, movement, openpose_files, table
+from tests.data.stores import write_files, zipped
+from tests.prediction.clinic import LABELS, SITES, perform, write_clinic
+from tests.runs.quick import quick_run
+
+
+def scored_loss(run, client):
+    last = json.loads((run.path / "metrics.jsonl").read_text().splitlines()[-1])
+    return last["test"]["clients"][client]["loss"]
+
+
+def loss(predictor, labelled):
+    return -np.mean([np.log(predictor(clip).probabilities[label]) for clip, label in labelled])
+
+
+def test_each_client_s_predictions_are_those_that_the_run_scored(trained, clinic):
+    for first, site in enumerate(SITES):
+        clips = [(clinic / f"{label}{n}.npy", label) for label in LABELS for n in (first, first + 2)]
+        own, general = (loss(fedgraph.load(trained.path, client), clips) for client in (site, None))
+        assert own == pytest.approx(scored_loss(trained, site), rel=1e-3, abs=1e-6)
+        assert own != general
+
+
+def test_an_mmasd_clip_is_tracked_and_corrected_as_in_training(tmp_path):
+    (tmp_path / "download.zip").write_bytes(zipped(original()))
+    run = quick_run(tmp_path / "run", dataset="mmasd", data=tmp_path / "download.zip", model="stgat")
+    yoga = {"frog_pose": "fg", "tree_pose": "tr", "twist_pose": "tw"}
+    folder = tmp_path / "download.zip"
+    clips = [(folder / f"{name}_{short}" / f"{short}_20583_D1_000_y", name) for name, short in yoga.items()]
+    assert loss(fedgraph.load(run.path, "yoga"), clips) == pytest.approx(scored_loss(run, "yoga"), rel=1e-4)
+
+
+def test_arrays_and_files_of_any_format_agree_and_the_run_needs_no_data(trained, tmp_path):
+    clip = perform("tree_pose", 99)
+    (tmp_path / "clip.txt").write_text(table(kinect_rows(clip * 1000), ";", ","))
+    predictor = fedgraph.load(shutil.copytree(trained.path, tmp_path / "moved"), client="north")
+    prediction = predictor(clip)
+    assert prediction.label == "tree_pose"
+    assert sum(prediction.probabilities.values()) == pytest.approx(1)
+    assert predictor(tmp_path / "clip.txt").probabilities == pytest.approx(prediction.probabilities, abs=1e-4)
+
+
+def test_a_timeline_follows_the_activities_and_marks_an_empty_room(trained):
+    parts = [perform("drumming", 50)[:48], np.full((48, 25, 3), np.nan), perform("tree_pose", 50)[:50]]
+    windows = fedgraph.load(trained.path).timeline(np.concatenate(parts), window=48, stride=48)
+    assert [(each.start, each.end, each.prediction and each.prediction.label) for each in windows] == [
+        (0, 48, "drumming"),
+        (48, 96, None),
+        (96, 144, "tree_pose"),
+        (98, 146, "tree_pose"),
+    ]
+
+
+def test_a_clip_of_the_wrong_layout_is_refused_by_name(trained, tmp_path):
+    predictor = fedgraph.load(trained.path)
+    with pytest.raises(InputError, match=r"17 joints, as in coco17, but the layout is 'ntu25'"):
+        predictor(movement("coco17"))
+    write_files(tmp_path, openpose_files("take", movement("body25")[:, None]))
+    with pytest.raises(InputError, match=r"take is in layout 'body25' .* trained on 'ntu25'"):
+        predictor(tmp_path / "take")
+
+
+@pytest.mark.parametrize("model", ["stgat", "freqmixformer"])
+def test_joints_and_bones_are_enough_and_the_run_outlives_their_file(tmp_path, model):
+    names = ["pelvis", "head", "left_wrist", "right_wrist", "left_knee"]
+    joints = get_layout("ntu25").indices(names)
+    layout = tmp_path / "five.yaml"
+    layout.write_text(f"joints: {names}\nbones: [[0, 1], [1, 2], [1, 3], [0, 4]]")
+    data = write_clinic(tmp_path / "data", joints=joints)
+    predictor_path = quick_run(tmp_path / "run", dataset="folder", data=data, layout=layout, model=model).path
+    layout.unlink()
+    shutil.rmtree(data)
+    predictor, clip = fedgraph.load(predictor_path), perform("drumming", 0)
+    assert predictor(clip, layout="ntu25") == predictor(clip[:, joints])
+
+
+def test_the_command_gives_json_and_carries_on_past_a_bad_clip(cli, trained, clinic):
+    clips = [clinic / "drumming0.npy", clinic / "gone.npy", clinic / "tree_pose0.npy"]
+    result = cli("predict", trained.path, *clips, "--client", "north", "--json")
+    rows = json.loads(result.stdout)
+    assert [(row["path"], row["label"]) for row in rows] == [
+        (str(clips[0]), LABELS[0]),
+        (str(clips[2]), LABELS[1]),
+    ]
+    assert rows[0]["probability"] == fedgraph.load(trained.path, "north")(clips[0]).probability
+    assert (result.returncode, "no recording at" in result.stderr) == (2, True)
+
+
+def test_the_command_joins_windows_of_one_label(cli, trained, tmp_path):
+    np.save(tmp_path / "long.npy", np.concatenate([perform(name, 50)[:48] for name in (LABELS[0], *LABELS)]))
+    result = cli("predict", trained.path, tmp_path / "long.npy", "--window", 48, "--stride", 48)
+    lines = [line.split()[1:5] for line in result.stdout.splitlines()]
+    assert lines == [["0", "to", "96", "drumming"], ["96", "to", "144", "tree_pose"]]
+    assert "general model" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--client", "nort"], "Did you mean 'north'"), (["--stride", 3], "Add --window")],
+)
+def test_wrong_options_exit_with_the_remedy(cli, trained, clinic, options, message):
+    result = cli("predict", trained.path, clinic / "drumming0.npy", *options)
+    assert (result.returncode, message in result.stderr) == (2, True)
