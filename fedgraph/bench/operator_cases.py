@@ -105,9 +105,8 @@ def rank_one_maps(shape: Shape) -> Workload:
 def channel_mix(shape: Shape) -> Workload:
     pairs = shape.joints, shape.joints
     graphs = shape.random(shape.sequences, SUBSETS, QUARTERS, *pairs), shape.random(SUBSETS, GROUPS, *pairs)
-    variants = _against_reference(
-        freq.channel_mix, [shape.activations(SUBSETS), *graphs], shape.activations()
-    )
+    inputs = [shape.activations(SUBSETS), *graphs, shape.random(shape.sequences, shape.channels)]
+    variants = _against_reference(freq.channel_mix, inputs, shape.activations())
     return Workload(variants, flops.channel_mix(shape.nodes, shape.joints, shape.channels))
 
 

@@ -10,6 +10,7 @@ from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
 from fedgraph.ops.backend import check_backend
 from fedgraph.ops.freq import channel_mix, rank_one_maps
+from fedgraph.ops.freq_reference import per_channel
 from fedgraph.skeleton.topology import centre, parents
 
 SUBSETS = 3
@@ -111,12 +112,16 @@ class FrequencyAttention(nn.Module):
         """Attend within each sequence of `num_frames` frames, and on request return the graphs too."""
         sequences = as_sequences(x, num_frames, self.num_joints, self.in_channels)
         values = self.values(sequences)
+        static = self.tree.unsqueeze(1) + self.prior
         # Scores are unscaled products, which 16 bits would distort.
         with torch.autocast(x.device.type, enabled=False):
-            dynamic = self._attention(sequences)
-        static = self.tree.unsqueeze(1) + self.prior
-        mixed = channel_mix(values, dynamic, static, backend=self.backend)
-        out = self._gated(mixed).reshape(*x.shape[:-1], self.out_channels)
+            # The graphs and the gate see only means of V over time, so the mean goes before the projection.
+            frame_sum = sequences.sum(dim=1, dtype=static.dtype)
+            means = F.linear(frame_sum / sequences.size(1), self.values.weight, self.values.bias)
+            dynamic = self._attention(sequences, means)
+            gate = self._gate(means, dynamic, static)
+        out = channel_mix(values, dynamic, static, gate, backend=self.backend)
+        out = out.reshape(*x.shape[:-1], self.out_channels)
         if not return_attention_weights:
             return out
         by_channel = static.repeat(1, self.out_channels // GROUPS, 1, 1)
@@ -126,18 +131,17 @@ class FrequencyAttention(nn.Module):
         options = f"num_joints={self.num_joints}, dct_axis={self.dct_axis!r}"
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, {options})"
 
-    def _attention(self, x: Tensor) -> Tensor:
-        """F / 2, `[B, 3, 4, N, N]`. Means, W and the DCT are all linear, so the means go first."""
-        weight = self.values.weight.unflatten(0, (SUBSETS * _HALVES, -1)).mean(dim=1)
-        bias = self.values.bias.unflatten(0, (SUBSETS * _HALVES, -1)).mean(dim=1)
-        means = F.linear(x.sum(dim=1, dtype=weight.dtype) / x.size(1), weight, bias).transpose(1, 2)
-        joint_maps = self._maps(means, self.mixing[0])
+    def _attention(self, x: Tensor, means: Tensor) -> Tensor:
+        """F / 2, `[B, 3, 4, N, N]`. The DCT is linear, so it too follows the means."""
+        descriptors = _by_half(means, dim=2).transpose(1, 2)
+        joint_maps = self._maps(descriptors, self.mixing[0])
         if self.dct_axis == "time":
+            weight, bias = _by_half(self.values.weight, dim=0), _by_half(self.values.bias, dim=0)
             trajectories = F.linear(x.to(weight.dtype), weight, bias)
             return joint_maps + self._maps(_spectral_magnitude(trajectories).transpose(1, 2), self.mixing[0])
         # On N² short rows, a product with the transform's matrix is several times faster than FFTs.
         inverse = idct(torch.eye(self.num_joints, dtype=joint_maps.dtype, device=x.device))
-        return joint_maps + self._maps(dct(means), self.mixing[1]) @ inverse
+        return joint_maps + self._maps(dct(descriptors), self.mixing[1]) @ inverse
 
     def _maps(self, descriptors: Tensor, mixing: Tensor) -> Tensor:
         """The mixed self and cross maps of one domain, from its descriptors `[B, 3 · 8, N]`."""
@@ -147,11 +151,17 @@ class FrequencyAttention(nn.Module):
         maps = rank_one_maps(rows, columns, mixing, backend=self.backend)
         return maps.unflatten(0, (descriptors.size(0), SUBSETS))
 
-    def _gated(self, mixed: Tensor) -> Tensor:
-        means = mixed.sum(dim=(1, 2), dtype=self.gate_taps.dtype) / (mixed.size(1) * mixed.size(2))
-        neighbours = F.pad(means, (1, 1)).unfold(1, 3, 1)
-        gate = 1 + (neighbours * self.gate_taps).sum(dim=2).sigmoid()
-        return mixed * gate[:, None, None].to(mixed.dtype)
+    def _gate(self, means: Tensor, dynamic: Tensor, static: Tensor) -> Tensor:
+        """The factor of each channel, `[B, C′]`. The mean of U needs only the graphs' row means."""
+        outflow = per_channel(dynamic.mean(dim=4), static.mean(dim=3), self.out_channels)
+        by_subset = means.transpose(1, 2).unflatten(1, (SUBSETS, self.out_channels))
+        neighbours = F.pad((outflow * by_subset).sum(dim=(1, 3)), (1, 1)).unfold(1, 3, 1)
+        return 1 + (neighbours * self.gate_taps).sum(dim=2).sigmoid()
+
+
+def _by_half(values: Tensor, dim: int) -> Tensor:
+    """The mean over each half of each subset's quarters, along the channel axis `dim`."""
+    return values.unflatten(dim, (SUBSETS * _HALVES, values.size(dim) // (SUBSETS * _HALVES))).mean(dim + 1)
 
 
 def tree_graphs(edge_index: Tensor, num_joints: int, root: int) -> Tensor:

@@ -16,16 +16,24 @@ def rank_one_maps(rows: Tensor, columns: Tensor, weight: Tensor) -> Tensor:
     return torch.einsum("ijv,gjuv->giuv", weight, maps)
 
 
-def channel_mix(values: Tensor, dynamic: Tensor, static: Tensor) -> Tensor:
+def channel_mix(values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor) -> Tensor:
     """Aggregate over joints, each channel with its own graph.
 
-    out[b, t, v, c] = Σ_k Σ_u values[b, t, u, k·C + c] · (dynamic[b, k, ⌊cI / C⌋] + static[k, c mod G])[u, v]
+        A[b, k, c] = scale[b, c] · (dynamic[b, k, ⌊cI / C⌋] + prior[k, c mod G])
+        out[b, t, v, c] = Σ_k Σ_u values[b, t, u, k·C + c] · A[b, k, c][u, v]
 
     Shapes:
-        values `[B, T, N, K·C]`; dynamic `[B, K, I, N, N]`; static `[K, G, N, N]`; out `[B, T, N, C]`.
+        values `[B, T, N, K·C]`; dynamic `[B, K, I, N, N]`; prior `[K, G, N, N]`; scale `[B, C]`;
+        out `[B, T, N, C]`.
     """
-    subsets, parts, groups = dynamic.size(1), dynamic.size(2), static.size(1)
-    channels = values.size(3) // subsets
-    by_channel = static.repeat(1, channels // groups, 1, 1).unflatten(1, (parts, channels // parts))
-    graphs = (dynamic.unsqueeze(3) + by_channel).flatten(2, 3).to(values.dtype)
-    return torch.einsum("btukc,bkcuv->btvc", values.unflatten(3, (subsets, channels)), graphs).contiguous()
+    subsets, channels = dynamic.size(1), scale.size(1)
+    graphs = per_channel(dynamic, prior, channels).to(values.dtype)
+    mixed = torch.einsum("btukc,bkcuv->btvc", values.unflatten(3, (subsets, channels)), graphs)
+    return mixed.contiguous() * scale[:, None, None].to(mixed.dtype)
+
+
+def per_channel(dynamic: Tensor, prior: Tensor, channels: int) -> Tensor:
+    """`dynamic[b, k, ⌊cI / C⌋] + prior[k, c mod G]` for each channel c, as `[B, K, C, ...]`."""
+    parts, groups = dynamic.size(2), prior.size(1)
+    tiled = prior.unsqueeze(1).expand(-1, channels // groups, *prior.shape[1:]).flatten(1, 2)
+    return (dynamic.unsqueeze(3) + tiled.unflatten(1, (parts, channels // parts))).flatten(2, 3)
