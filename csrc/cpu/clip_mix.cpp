@@ -43,10 +43,8 @@ void mix_backward(const Mix<E>& operands, const Real<E>* graph, Activations<cons
   share_out(grad_y.sequences, window.heads, [&](Share share) {
     typename GraphGradient<E>::Scratch scratch;
     share.for_each_run([&](Index sequence, Range heads) {
-      gradient.for_each_tile(sequence, heads, scratch, [&](const GraphGradientTile<E>& tile) {
-        Real<E>* const sum = grads.graph + (sequence * window.heads + tile.head) * window.graph_size();
-        const Start<E> earlier_frames{tile.frames.first ? sum : nullptr, window.sources()};
-        multiply(window.joints, {tile.depth, tile.frames.size()}, tile.h, tile.windows, sum, window.sources(), earlier_frames);
+      gradient.sum_over_frames(sequence, heads, scratch, grads.graph, [&](const GraphGradientTile<E>& tile, Real<E>* sum) {
+        multiply_add(window.joints, {tile.depth, tile.frames.size()}, tile.h, tile.windows, sum, window.sources());
       });
     });
   });

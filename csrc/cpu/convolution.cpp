@@ -63,6 +63,8 @@ void gather(Activations<const E> in, const std::vector<Taps>& taps, Right<E> wei
     share.for_each_run([&](Index sequence, Range run) {
       run.for_each_part(divide_up(kForwardRows, N), [&](Range tile) {
         const Range sources = sources_of(taps, tile);
+        prefetch_all(in.frame(sequence, sources.first), sources.size() * N * in.channels);
+        prefetch_all(out.frame(sequence, tile.first), tile.size() * N * out.channels);
         const Left<E> rows = as_left<E>(frames_of(in, sequence, sources), scratch);
         for (Index column = 0; column < out.channels; column += weights.width) {
           for (Index frame = tile.first, frames; frame < tile.last; frame += frames) {
@@ -147,10 +149,12 @@ void convolution_weight_gradient(const Convolution<E>& convolution, Activations<
     Panels<E> grads(tile_frames * depth, outputs);
     share.for_each_run([&](Index sequence, Range run) {
       run.for_each_part(tile_frames, [&](Range tile) {
+        const Range sources = sources_of(taps, tile);
         const Matrix<E> grad_rows = frames_of(grad_y, sequence, tile);
+        prefetch_all(grad_rows.data, grad_rows.rows * outputs);
+        prefetch_all(x.frame(sequence, sources.first), sources.size() * N * x.channels);
         for (Index i = 0; i < tile.size(); ++i) grads.put(i * depth, grad_rows.row_range(i * N, N));
         add_column_sums(grad_rows, bias_sum);
-        const Range sources = sources_of(taps, tile);
         const Left<E> columns = transposed_as_left<E>(frames_of(x, sequence, sources), N, scratch);
         for (Index tap = 0; tap < convolution.taps; ++tap) {
           const Index offset = offset_of(convolution, tap);

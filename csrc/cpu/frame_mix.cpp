@@ -203,11 +203,8 @@ void frame_backward(const Mix<E>& operands, const Attention<E>& attention, Activ
     typename GraphGradient<E>::Scratch scratch;
     FrameGradients<E> frames(attention, edges);
     share.for_each_run([&](Index sequence, Range heads) {
-      Real<E>* const sums = mix_grads.graph + sequence * window.heads * window.graph_size();
-      std::fill_n(sums + heads.first * window.graph_size(), heads.size() * window.graph_size(), 0);
-      gradient.for_each_tile(sequence, heads, scratch, [&](const GraphGradientTile<E>& tile) {
-        frames.collect(tile, sums + tile.head * window.graph_size());
-      });
+      gradient.sum_over_frames(sequence, heads, scratch, mix_grads.graph,
+                               [&](const GraphGradientTile<E>& tile, Real<E>* sum) { frames.collect(tile, sum); });
       frames.finish(sequence, heads, attention_grads);
     });
   });

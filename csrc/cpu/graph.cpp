@@ -1,5 +1,6 @@
 // Operator G: one graph for each sequence and head, from scores pooled over the clip.
 #include <limits>
+#include <numeric>
 
 #include "kernels.h"
 #include "scores.h"
@@ -21,22 +22,20 @@ void for_each_group_of_heads(const Attention<E>& attention, Visit visit) {
   });
 }
 
+// Each edge's score, less the highest from its source.
 template <class E>
-void masked_softmax(const Scores<E>& scores, const Edges& edges, Index head, Index source, Real<E> scale, Real<E>* row) {
-  const Range out = edges.from(head, source);
+void shifted_scores(const Scores<E>& scores, const Edges& edges, Index head, Index source, Real<E> scale, Real<E>* out) {
+  const Range from = edges.from(head, source);
   const auto query = scores.query(head, source);
-  Real<E> highest = std::numeric_limits<Real<E>>::lowest(), total = 0;
-  for (Index edge = out.first; edge < out.last; ++edge) {
+  Real<E> highest = std::numeric_limits<Real<E>>::lowest();
+  for (Index edge = from.first; edge < from.last; ++edge) {
     const auto key = scores.key(head, edges.target(edge));
     Vector<E> sum{};
     for (Index frame = 0; frame < scores.padded_frames(); frame += kLanes<E>) sum += scores.products(query, key, frame);
-    highest = std::max(highest, row[edges.target(edge)] = sum_lanes(sum) * scale);
+    out[edge] = sum_lanes(sum) * scale;
+    highest = std::max(highest, out[edge]);
   }
-  for (Index edge = out.first; edge < out.last; ++edge) {
-    Real<E>& entry = row[edges.target(edge)];
-    total += entry = std::exp(entry - highest);
-  }
-  for (Index edge = out.first; edge < out.last; ++edge) row[edges.target(edge)] /= total;
+  for (Index edge = from.first; edge < from.last; ++edge) out[edge] -= highest;
 }
 
 }  // namespace
@@ -44,23 +43,31 @@ void masked_softmax(const Scores<E>& scores, const Edges& edges, Index head, Ind
 template <class E>
 void graph_forward(const Attention<E>& attention, Real<E>* probabilities, Real<E>* graph) {
   const Window window = attention.window;
-  const Index N = window.joints;
+  const Index N = window.joints, sources = window.sources();
   const Edges edges(window, attention.mask);
   for_each_group_of_heads(attention, [&](const Scores<E>& scores, Index sequence, Range heads) {
     const Real<E> scale = Real<E>(1) / (scores.head_width() * attention.query.frames);
-    const Index first_row = (sequence * window.heads + heads.first) * window.sources();
-    std::fill_n(probabilities + first_row * N, heads.size() * window.graph_size(), 0);
-    for (Index head = heads.first, row = first_row; head < heads.last; ++head) {
-      for (Index source = 0; source < window.sources(); ++source, ++row) {
-        masked_softmax(scores, edges, head, source, scale, probabilities + row * N);
-      }
-    }
-    const Real<E>* prior = attention.prior + heads.first * window.graph_size();
-    for (Index row = first_row; row < first_row + heads.size() * window.sources(); ++row, prior += N) {
-      for_each_vector<E>(N, [&](Index v, auto count) {
-        const Vector<E> gated = attention.gate[row] * load(probabilities + row * N + v, count);
-        store(graph + row * N + v, gated + load(prior + v, count), count);
+    const Buffer<Real<E>> memory(edges.size());
+    Real<E>* const powers = memory.data();
+    for (Index head = heads.first; head < heads.last; ++head) {
+      for (Index source = 0; source < sources; ++source) shifted_scores(scores, edges, head, source, scale, powers);
+      const Range all{edges.from(head, 0).first, edges.from(head, sources - 1).last};
+      for_each_vector<E>(all.size(), [&](Index at, auto count) {
+        store(powers + all.first + at, exp_nonpositive(load(powers + all.first + at, count)), count);
       });
+
+      const Index first_row = (sequence * window.heads + head) * sources;
+      std::fill_n(probabilities + first_row * N, window.graph_size(), 0);
+      std::copy_n(attention.prior + head * window.graph_size(), window.graph_size(), graph + first_row * N);
+      for (Index source = 0, row = first_row; source < sources; ++source, ++row) {
+        const Range from = edges.from(head, source);
+        const Real<E> inverse = 1 / std::accumulate(powers + from.first, powers + from.last, Real<E>(0));
+        for (Index edge = from.first; edge < from.last; ++edge) {
+          const Index entry = row * N + edges.target(edge);
+          probabilities[entry] = powers[edge] * inverse;
+          graph[entry] += attention.gate[row] * probabilities[entry];
+        }
+      }
     }
   });
 }

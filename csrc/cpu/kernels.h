@@ -61,7 +61,7 @@ struct Mix {
 template <class E>
 struct MixGradients {
   Activations<E> x;
-  Real<E>* graph;   // [B, S, N, τN]: transposed, and summed over frames
+  Real<E>* graph;   // [B, S, τN, N], summed over frames
   Real<E>* weight;  // [S, C′, C]
   Real<E>* bias;
 };

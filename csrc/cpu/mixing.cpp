@@ -185,13 +185,15 @@ GraphGradient<E>::GraphGradient(const Mix<E>& mix, Activations<const E> grad_y) 
 }
 
 template <class E>
-void GraphGradient<E>::for_each_tile(Index sequence, Range heads, Scratch& scratch,
-                                     const std::function<void(const GraphGradientTile<E>&)>& visit) const {
+void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph, const Add& add) const {
   const Window window = mix_.window;
   const Index N = window.joints, C = mix_.x.channels, depth = words<E>(C), stride = padded_stride<E>(C);
   const Range clip{0, mix_.x.frames};
+  Real<E>* const sums = scratch.sums.zeros(heads.size() * window.graph_size());
   scratch.windows.resize(frames_per_tile(window) * depth, window.sources());
   clip.for_each_part(frames_per_tile(window), [&](Range tile) {
+    prefetch_all(mix_.x.frame(sequence, tile.first), tile.size() * N * C);
+    prefetch_all(grad_y_.frame(sequence, tile.first), tile.size() * N * grad_y_.channels);
     for (Index i = 0; i < tile.size(); ++i) {
       scratch.windows.put_transposed(i * depth, rows_of(mix_.x, sequence, clip), (tile.first + i - window.reach()) * N);
     }
@@ -201,9 +203,17 @@ void GraphGradient<E>::for_each_tile(Index sequence, Range heads, Scratch& scrat
     for (Index head = heads.first; head < heads.last; ++head) {
       multiply(rows, {words<E>(grad_y_.channels)}, grads, weights_[head].right(), h, stride);
       const Left<E> h_rows = as_left<E>(Matrix<E>{h, rows, C, stride}, scratch.h_words);
-      visit({head, tile, depth, h_rows.segments_every(N), scratch.windows.right().segments_every(depth)});
+      add({head, tile, depth, h_rows.segments_every(N), scratch.windows.right().segments_every(depth)},
+          sums + (head - heads.first) * window.graph_size());
     }
   });
+
+  Real<E>* target = grad_graph + (sequence * window.heads + heads.first) * window.graph_size();
+  for (const Real<E>* sum = sums; sum < sums + heads.size() * window.graph_size(); sum += window.graph_size()) {
+    for (Index source = 0; source < window.sources(); ++source) {
+      for (Index v = 0; v < N; ++v) *target++ = sum[v * window.sources() + source];
+    }
+  }
 }
 
 #define INSTANTIATE(E)                                                                                               \

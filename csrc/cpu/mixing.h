@@ -55,14 +55,16 @@ class GraphGradient {
  public:
   GraphGradient(const Mix<E>& mix, Activations<const E> grad_y);
 
-  // Threads may call this side by side, each with its own scratch.
+  // One for each thread.
   struct Scratch {
     Panels<E> windows;
     Buffer<E> h;
-    Buffer<Real<E>> grad_words, h_words;
+    Buffer<Real<E>> grad_words, h_words, sums;
   };
-  void for_each_tile(Index sequence, Range heads, Scratch& scratch,
-                     const std::function<void(const GraphGradientTile<E>&)>& visit) const;
+
+  // Fills the part of `grad_graph` that these heads own. add(tile, sum) must add the tile's product to `sum`.
+  using Add = std::function<void(const GraphGradientTile<E>&, Real<E>*)>;
+  void sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph, const Add& add) const;
 
  private:
   const Mix<E>& mix_;

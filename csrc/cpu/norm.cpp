@@ -9,7 +9,9 @@ namespace fedgraph::cpu {
 namespace {
 
 // Sums over a block of about this many elements stay in registers. Blocks are added up in double precision.
-constexpr Index kBlockElements = 4096;
+constexpr Index kBlockElements = 2048;
+// The processor's own prefetching stops at the end of each page.
+constexpr Index kAhead = 1024;
 
 template <class E>
 double count_of(const Norm<E>& norm, Index sequence) {
@@ -52,7 +54,8 @@ void measure(const Norm<E>& norm) {
         const E* const column = norm.x + offset + channel;
         const Vector<E> origin = load(column, count);
         Vector<E> sum{}, squares{};
-        for (Index row = 1; row < rows; ++row) {
+        for (Index row = 0; row < rows; ++row) {
+          prefetch(column + row * C, rows * C);
           const Vector<E> value = load(column + row * C, count) - origin;
           sum += value;
           squares += value * value;
@@ -87,8 +90,10 @@ std::vector<double> sum_gradients(const Norm<E>& norm, const E* y, const E* grad
         const Vector<E> mean = load(norm.statistics + channel, count);
         Vector<E> plain{}, weighted{};
         for (Index at = offset + channel, end = at + rows * C; at < end; at += C) {
+          prefetch(grad_y + at, rows * C), prefetch(x + at, rows * C);
           Vector<E> grad = load(grad_y + at, count);
           if (slope != 1) {
+            prefetch(y + at, rows * C), prefetch(grad_sum + at, rows * C);
             grad = load(y + at, count) > 0 ? grad : grad * slope;
             store(grad_sum + at, grad, count);
           }
@@ -120,7 +125,8 @@ void norm_forward(const Norm<E>& norm, const Real<E>* bias, const E* residual, E
     const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(), slope = Real<E>(norm.slope)](Index at) {
       for_each_vector<E>(C, [=](Index c, auto count) {
         Vector<E> sum = (load(x + at + c, count) - load(mean + c, count)) * load(scale + c, count) + load(bias + c, count);
-        if (residual) sum += load(residual + at + c, count);
+        if (residual) sum += load(residual + at + c, count), prefetch(residual + at + c, kAhead);
+        prefetch(x + at + c, kAhead), prefetch(y + at + c, kAhead);
         store(y + at + c, sum > 0 ? sum : sum * slope, count);
       });
     };
@@ -154,6 +160,7 @@ void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum
       const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(), offset = offsets.data(),
                           tilt = tilts.data()](Index at) {
         for_each_vector<E>(C, [=](Index c, auto count) {
+          prefetch(x + at + c, kAhead), prefetch(grad + at + c, kAhead), prefetch(grad_x + at + c, kAhead);
           const Vector<E> centred = load(x + at + c, count) - load(mean + c, count);
           const Vector<E> shared = load(offset + c, count) + load(tilt + c, count) * centred;
           store(grad_x + at + c, load(scale + c, count) * load(grad + at + c, count) - weight * shared, count);

@@ -20,8 +20,9 @@ class Edges {
     const Index N = window.joints;
     for (Index head = 0; head < window.heads; ++head) {
       for (Index source = 0; source < sources_; ++source) {
+        const bool* const allowed = mask + (head * N + source % N) * N;
         for (Index target = 0; target < N; ++target) {
-          if (mask[(head * N + source % N) * N + target]) targets_.push_back(target);
+          if (allowed[target]) targets_.push_back(target);
         }
         ends_.push_back(targets_.size());
       }
@@ -60,6 +61,11 @@ class Scores {
   // Frames outside the clip have the padding for a query, and zeros for a key.
   void read(Index sequence, Range frames, Range heads) {
     const Index N = attention_.window.joints, reach = attention_.window.reach();
+    if (sequence != sequence_) {
+      const Index size = frames.size() * N * attention_.key.channels;
+      prefetch_all(attention_.query.frame(sequence, frames.first), size);
+      prefetch_all(attention_.key.frame(sequence, frames.first), size);
+    }
     sequence_ = sequence, frames_ = frames, heads_ = heads;
     channels_ = heads.size() * head_width_;
     key_stride_ = round_up(frames.size(), L);
@@ -69,8 +75,9 @@ class Scores {
   }
 
   Query query(Index head, Index source) const {
-    const Index N = attention_.window.joints;
-    return {series(head, source % N) * query_stride_ + source / N};
+    Index slot = 0;
+    for (; source >= attention_.window.joints; ++slot) source -= attention_.window.joints;  // quicker than dividing
+    return {series(head, source) * query_stride_ + slot};
   }
 
   Key key(Index head, Index target) const { return {series(head, target) * key_stride_}; }
@@ -104,13 +111,19 @@ class Scores {
   // What was read must be the whole clip.
   void write_gradients(const AttentionGradients<E>& grads) const {
     const Index reach = attention_.window.reach();
+    if (heads_.first == 0) {
+      const Index size = frames_.size() * grads.key.joints * grads.key.channels;
+      prefetch_all(grads.query.frame(sequence_, 0), size), prefetch_all(grads.key.frame(sequence_, 0), size);
+    }
     write(grad_queries_.data() + reach, query_stride_, grads.query);
     write(grad_keys_.data(), key_stride_, grads.key);
     Real<E>* const grad_pad = grads.query_pad + sequence_ * grads.query.channels + heads_.first * head_width_;
     std::fill_n(grad_pad, channels_, 0);
-    for (Index index = 0; index < attention_.window.joints * channels_; ++index) {
-      const Real<E>* const series = grad_queries_.data() + index * query_stride_;
-      for (Index i = 0; i < reach; ++i) grad_pad[index % channels_] += series[i] + series[reach + frames_.size() + i];
+    const Real<E>* series = grad_queries_.data();
+    for (Index joint = 0; joint < attention_.window.joints; ++joint) {
+      for (Index channel = 0; channel < channels_; ++channel, series += query_stride_) {
+        for (Index i = 0; i < reach; ++i) grad_pad[channel] += series[i] + series[reach + frames_.size() + i];
+      }
     }
   }
 
@@ -170,7 +183,7 @@ class Scores {
 
   const Attention<E>& attention_;
   const Index head_width_;
-  Index sequence_ = 0, channels_ = 0, query_stride_ = 0, key_stride_ = 0;
+  Index sequence_ = -1, channels_ = 0, query_stride_ = 0, key_stride_ = 0;
   Range frames_{}, heads_{};
   Buffer<Real<E>> queries_, keys_, grad_queries_, grad_keys_;  // [N, channels, stride]
 };

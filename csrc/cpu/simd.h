@@ -87,6 +87,18 @@ FEDGRAPH_INLINE void store(BFloat16* target, Vector<float> value, Index count = 
 }
 #endif
 
+// Asks for the element `ahead` of `at`, which need not exist, to be brought into the level 2 cache.
+template <class T>
+FEDGRAPH_INLINE void prefetch(const T* at, Index ahead = 0) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T)), 0, 2);
+}
+
+// Memory delivers an array several times faster in order than in the strides of a tile.
+template <class T>
+void prefetch_all(const T* first, Index size) {
+  for (Index at = 0; at < size; at += 64 / sizeof(T)) prefetch(first, at);
+}
+
 // Calls visit(offset, count) for each vector of a row. All counts but the last are known to the compiler.
 template <class E, class Visit>
 FEDGRAPH_INLINE void for_each_vector(Index size, Visit visit) {

@@ -58,7 +58,7 @@ def window_mix_backward(
     checks.window_mix(x, graph, weight, weight.new_empty(weight.shape[:1]))
     grad_x, grad_graph, grad_weight, grad_bias = grads = _mix_gradients(grad, x, graph, weight)
     kernels.mix_backward(x, graph, weight, grad, grads)
-    return grad_x, grad_graph.mT.contiguous(), _heads_side_by_side(grad_weight), grad_bias
+    return grad_x, grad_graph, _heads_side_by_side(grad_weight), grad_bias
 
 
 @cpu_kernel(activations=(0,))
@@ -78,7 +78,7 @@ def frame_attention_backward(kernels: Any, grad: Tensor, x: Tensor, *arguments: 
     grad_x, grad_graph, grad_weight, grad_bias = mix_grads = _mix_gradients(grad, x, prior, weight)
     grad_query, grad_key, grad_pads, grad_gate = score_grads = _score_gradients(query, gate)
     kernels.frame_backward(x, scores, weight, grad, mix_grads, score_grads)
-    grad_prior, grad_weight = grad_graph.sum(0).mT.contiguous(), _heads_side_by_side(grad_weight)
+    grad_prior, grad_weight = grad_graph.sum(0), _heads_side_by_side(grad_weight)
     return grad_x, grad_query, grad_key, grad_pads.sum(0), grad_gate, grad_prior, grad_weight, grad_bias
 
 
@@ -93,7 +93,7 @@ def _mix_gradients(grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor) -> tu
     (heads, sources, joints), outputs = graph.shape[-3:], weight.size(0)
     checks.not_empty("x", x)
     checks.expect("grad", grad, (*x.shape[:3], outputs), x.dtype, x)
-    shapes = (x.size(0), heads, joints, sources), (heads, outputs, x.size(3)), (outputs,)
+    shapes = (x.size(0), heads, sources, joints), (heads, outputs, x.size(3)), (outputs,)
     return torch.empty_like(x), *map(weight.new_empty, shapes)
 
 
