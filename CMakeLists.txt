@@ -14,6 +14,7 @@ endif()
 
 option(FEDGRAPH_CUDA "Compile the CUDA kernels with nvcc" ${has_nvcc})
 option(FEDGRAPH_SHIM "Run the CUDA kernels on the CPU, under AddressSanitizer" ${can_simulate})
+option(FEDGRAPH_SANITIZE "Build the CPU kernels with AddressSanitizer" OFF)
 set(FEDGRAPH_CPU_FLAGS "-march=native" CACHE STRING "The CPU kernel's instruction set, as compiler flags")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -31,6 +32,10 @@ separate_arguments(cpu_flags UNIX_COMMAND "${FEDGRAPH_CPU_FLAGS}")
 add_library(fedgraph_cpu STATIC ${cpu_sources})
 target_include_directories(fedgraph_cpu PUBLIC csrc/cpu)
 target_compile_options(fedgraph_cpu PUBLIC ${cpu_flags} -ffp-contract=fast -fno-math-errno)
+if(FEDGRAPH_SANITIZE)
+  target_compile_options(fedgraph_cpu PUBLIC -O1 -g1 -fsanitize=address)
+  target_link_options(fedgraph_cpu PUBLIC -fsanitize=address)
+endif()
 
 if(FEDGRAPH_CUDA)
   if(NOT CMAKE_CUDA_ARCHITECTURES)

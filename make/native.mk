@@ -17,7 +17,7 @@ native = cmake -S . -B build/$(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF 
 test-native:
 	@$(call needs,cmake,the native tests) || exit 0; \
 	if $(call needs,nvcc,compiling the CUDA kernels); then cuda=ON; else cuda=OFF; fi; \
-	$(call native,native,-DFEDGRAPH_CUDA=$$cuda $(if $(CI),-DFEDGRAPH_SHIM=ON))
+	$(call native,native,-DFEDGRAPH_CUDA=$$cuda -DFEDGRAPH_SANITIZE=ON $(if $(CI),-DFEDGRAPH_SHIM=ON))
 
 test-neon:
 	@$(call needs,cmake aarch64-linux-gnu-g++ qemu-aarch64,the NEON tests) || exit 0; \

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "../cuda/launch.cuh"
-#include "cuda_reference.h"
+#include "attention_reference.h"
 
 namespace {
 

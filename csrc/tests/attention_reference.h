@@ -18,7 +18,7 @@ struct Sizes {
   int width() const { return heads * head_width; }
 };
 
-// In the layouts of kernels.h, except that the query is padded: [B,T+τ-1,N,S·d].
+// In the layouts of the kernels, except that the query is padded: [B,T+τ-1,N,S·d].
 struct Inputs {
   Array x, padded_query, key, gate, prior, mask, weight, bias, grad_y;
 };
