@@ -91,4 +91,5 @@ def test_the_other_node_does_not_wait_for_a_rank_0_that_refuses_to_start(two_nod
     (tmp_path / "taken").write_text("a file")
     codes, logs = two_nodes(toy_arguments(recordings, tmp_path / "taken"))
     assert codes == [1, 1]
-    assert all("taken is a file" in log for log in logs), logs
+    assert "taken is a file" in logs[0]
+    assert "See the output of rank 0" in logs[1]

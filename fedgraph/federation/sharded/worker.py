@@ -98,7 +98,7 @@ class Worker:
             self._inbox.put(message)
 
     def _give_up(self, what: str) -> None:
-        error = RunError(f"The coordinator, rank 0, {what}. Repeat the command with --resume to continue.")
+        error = RunError(f"The coordinator {what}. See the output of rank 0, then continue with --resume.")
         self._end({"error": error_to_payload(error), "unannounced": True})
 
     def _end(self, farewell: Payload) -> None:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from itertools import count
 from typing import Self
@@ -65,11 +66,13 @@ class TorchrunJob:
 
 @cache
 def _store() -> Store:
+    # torchrun's own store is up before any rank starts, so if it does not answer, its node has given up.
+    seconds = 30 if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True" else 600
     try:
-        store, _, _ = next(rendezvous("env://"))
+        store, _, _ = next(rendezvous("env://", timeout=timedelta(seconds=seconds)))
     except RuntimeError as error:
         address = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
-        raise RunError(f"Cannot reach torchrun's store at {address}: {error}") from None
+        raise RunError(f"Cannot reach torchrun at {address} ({error}). See the output of rank 0.") from None
     return store
 
 
