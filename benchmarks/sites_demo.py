@@ -46,11 +46,10 @@ def main() -> None:
         sys.exit(f"The sites did not end as the simulation did. See the logs in {out}.")
     say(f"They are equal. The report is {out / 'coordinator' / 'report.html'}")
     overheads = overhead_by_round(out / "coordinator" / "exchanges.jsonl")
-    say(
-        f"Flower's overhead per round: {statistics.median(overheads):.1f} s (the median of "
-        f"{', '.join(f'{each:.1f}' for each in overheads)}). A round took {real['seconds'] / asked.rounds:.1f} s "
-        f"in all, and {simulated['seconds'] / asked.rounds:.1f} s in the simulation."
-    )
+    each_round = ", ".join(f"{each:.1f}" for each in overheads)
+    say(f"Flower's overhead per round: {statistics.median(overheads):.1f} s (the median of {each_round}).")
+    at_sites, in_process = (each["seconds"] / asked.rounds for each in (real, simulated))
+    say(f"A round took {at_sites:.1f} s in all, and {in_process:.1f} s in the simulation.")
 
 
 def start_afresh(out: Path) -> None:

@@ -143,7 +143,9 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
     except InputError:
         # Any other fault is raised again here. That of a missing method would suggest `fedgraph run`.
         load()
-        raise InputError("No method was chosen. Try: fedgraph federation serve FOLDER --method apfl") from None
+        raise InputError(
+            "No method was chosen. Try: fedgraph federation serve FOLDER --method apfl"
+        ) from None
     if wanted.model.init_from is not None:
         load = partial(load, base=inherited_values(wanted.model.init_from))
     if method_class(wanted.method["name"]).pools_data:

@@ -19,7 +19,9 @@ def test_another_layout_is_explained_to_both_sides(federation, recordings, tmp_p
     for clip in kinect.glob("*.npy"):
         np.save(clip, np.random.default_rng(0).normal(size=(8, 25, 3)))
     federation.join("north", data=kinect, layout="ntu25")
-    explanation = r"its layout is 'ntu25' \(25 joints\), and that of 'ward9' is 'coco17' \(17 joints\); it lacks"
+    explanation = (
+        r"its layout is 'ntu25' \(25 joints\), and that of 'ward9' is 'coco17' \(17 joints\); it lacks"
+    )
     with pytest.raises(InputError, match=f"north: {explanation}"):
         federation.serve("fedavg")
     with pytest.raises(InputError, match=explanation):
@@ -108,7 +110,7 @@ def test_a_site_names_its_data_in_its_own_file(federation, recordings):
     home = SiteHome(federation.folder / "north")
     with pytest.raises(InputError, match="No data was named"):
         prepare_site(home)
-    with pytest.raises(InputError, match="train.lr is for the coordinator"):
+    with pytest.raises(InputError, match=r"train\.lr is for the coordinator"):
         prepare_site(home, ["train.lr=1"])
     shutil.copytree(recordings / "north", home.path / "clips")
     with home.settings_file.open("a") as file:

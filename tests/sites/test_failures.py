@@ -190,5 +190,5 @@ def test_a_site_cannot_rejoin_with_other_clips(federation, recordings, tmp_path)
     shutil.copyfile(*sorted(changed.glob("*.npy"))[:2])
     on_sending(federation, "north", ("train", 2), lambda: federation.join("north", data=changed) or 0)
     federation.serve("fedavg")
-    with pytest.raises(InputError, match="not those that the run in .* began with"):
+    with pytest.raises(InputError, match=r"not those that the run in .* began with"):
         conclude(federation.sites["north"])

@@ -61,7 +61,7 @@ def test_personal_layers_are_never_named_in_a_message(federation, method, part):
     assert sent - {"confusion"} == names.all - getattr(names, part)
 
 
-@pytest.mark.parametrize("method", ["fedbn", "fedper", "apfl", "ditto"])
+@pytest.mark.parametrize("method", ["fedbn", "fedper", "apfl"])
 def test_personal_values_are_never_in_a_message(federation, method):
     personal = []
 

@@ -39,7 +39,12 @@ publisher = "fedgraph"
 serverapp = "fedgraph_relay:server_app"
 clientapp = "fedgraph_relay:client_app"
 """,
-    "fedgraph_relay.py": "from fedgraph.sites.flower.relays import client_app, server_app\n",
+    "fedgraph_relay.py": """\
+from fedgraph.sites.flower import relays
+
+server_app = relays.server_app
+client_app = relays.client_app
+""",
 }
 
 
