@@ -1,12 +1,22 @@
 """The command tree, and the exit codes."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
-import fedgraph.cli
+from fedgraph.cli import (
+    bench,
+    compare,
+    data_download,
+    data_extract,
+    data_info,
+    data_show,
+    doctor,
+    federation,
+    predict,
+    report,
+    run,
+)
 from fedgraph.console import show_notices
 from fedgraph.errors import InputError, RunError
 
@@ -17,17 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-data = typer.Typer(help="Inspect, draw, download and extract data.", no_args_is_help=True)
-app.add_typer(data, name="data")
+app.command("run")(run.command)
+app.command("compare")(compare.command)
+app.command("report")(report.command)
+app.command("predict")(predict.command)
+app.command("bench")(bench.command)
+app.command("doctor")(doctor.command)
 
-for _found in pkgutil.iter_modules(fedgraph.cli.__path__):
-    if _found.name != "app":
-        _module = importlib.import_module(f"fedgraph.cli.{_found.name}")
-        if isinstance(getattr(_module, "group", None), typer.Typer):
-            app.add_typer(_module.group, name=_found.name)
-        elif hasattr(_module, "command"):
-            _parent = data if _found.name.startswith("data_") else app
-            _parent.command(_found.name.removeprefix("data_"))(_module.command)
+data = typer.Typer(help="Inspect, draw, download and extract data.", no_args_is_help=True)
+data.command("info")(data_info.command)
+data.command("show")(data_show.command)
+data.command("download")(data_download.command)
+data.command("extract")(data_extract.command)
+app.add_typer(data, name="data")
+app.add_typer(federation.group, name="federation")
 
 
 def main() -> None:
