@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
@@ -45,13 +46,14 @@ class Learner:
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name in trained).grad = None
         self._freeze_untrained_layers()
+        self._young_norms = _young_norms(model)
 
     @contextmanager
     def computing(self) -> Iterator[None]:
         """The context of a forward pass: the run's precision, and this model's own dropout stream."""
         self._passes += 1
         device = self.model.classifier.weight.device
-        with seeded_torch(self._seed, self._passes, device=device), self._autocast:
+        with seeded_torch(self._seed, self._passes, device=device), self._autocast, self._averaging():
             yield
 
     def logits(self, batch: Batch) -> Tensor:
@@ -94,6 +96,21 @@ class Learner:
             fused=True,
         )
 
+    @contextmanager
+    def _averaging(self) -> Iterator[None]:
+        """Make running statistics the plain mean of their first batches.
+
+        They start from 0 and 1, which a moving average takes dozens of steps to forget. A small client's
+        whole run may be shorter than that, and its well-fitted model would then predict at chance.
+        """
+        for norm, momentum, seen in self._young_norms:
+            norm.momentum = max(momentum, 1 / (seen + self._passes))
+        try:
+            yield
+        finally:
+            for norm, momentum, _ in self._young_norms:
+                norm.momentum = momentum
+
     def _freeze_untrained_layers(self) -> None:
         """A part with parameters, none of them trained, must not move its running statistics either."""
         self.model.train()
@@ -103,3 +120,14 @@ class Learner:
             trained = [parameter.requires_grad for parameter in module.parameters()]
             if trained and not any(trained):
                 module.eval()
+
+
+def _young_norms(model: nn.Module) -> list[tuple[_BatchNorm, float, int]]:
+    """The training batch norm layers that have seen under 1/momentum batches, with momentum and count."""
+    norms = [
+        (module, module.momentum, int(module.num_batches_tracked))
+        for module in model.modules()
+        if isinstance(module, _BatchNorm) and module.training
+        if module.momentum and module.num_batches_tracked is not None
+    ]
+    return [(norm, momentum, seen) for norm, momentum, seen in norms if seen * momentum < 1]

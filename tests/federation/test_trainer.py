@@ -30,6 +30,7 @@ def test_batches_depend_on_seed_round_client_and_purpose_alone():
 def test_fit_is_plain_sgd_whose_momentum_starts_at_zero():
     task, data = toy_task(local_epochs=2), toy_client(0, 8)
     trainer, model = toy_trainer(task, data), task.seeded_model("initial")
+    model.whiten.momentum = None  # the plain mean, as in a layer's first batches
     optimiser = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9, nesterov=True, weight_decay=5e-4)
     for batch in trainer.batches():
         optimiser.zero_grad()
@@ -40,6 +41,21 @@ def test_fit_is_plain_sgd_whose_momentum_starts_at_zero():
         learner = trainer.learner(task.initial)
         assert trainer.fit(learner) == 4
         assert_same(learner.weights(), model.state_dict())
+
+
+def test_running_statistics_are_the_mean_of_the_first_ten_batches_across_rounds_and_then_move():
+    task, data = toy_task(), toy_client(0, 16)
+    trainer, weights, means = toy_trainer(task, data), task.initial, []
+    for _ in range(3):
+        learner = trainer.learner(weights)
+        norm = learner.model.whiten
+        norm.register_forward_pre_hook(lambda _, inputs: means.append(inputs[0].detach().mean(dim=0)))
+        trainer.fit(learner)
+        weights = learner.weights()
+        assert norm.momentum == 0.1
+
+    expected = torch.stack(means[:10]).mean(dim=0).lerp(means[10], 0.1).lerp(means[11], 0.1)
+    torch.testing.assert_close(weights["whiten.running_mean"], expected)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.2])
