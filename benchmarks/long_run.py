@@ -1,0 +1,28 @@
+"""Memory over 200 rounds on the demo data. The last tenth of the rounds may take 5% more than the second."""
+
+import argparse
+import sys
+
+from benchmarks.watched_run import MIB, watched_run
+
+TARGET = 1.05
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--method", default="apfl")
+    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--workers", type=int, default=1)
+    arguments = parser.parse_args()
+    options = (f"--{flag}={value}" for flag, value in vars(arguments).items())
+    memory = watched_run("--dataset=demo", "--set=preprocess.frames=4", *options).memory
+
+    tenth = max(len(memory) // 10, 1)
+    peaks = [max(memory[start : start + tenth]) for start in range(0, len(memory), tenth)]
+    print(f"peak MiB in each {tenth} rounds:", *(peak // MIB for peak in peaks))
+    print(f"last / second: {peaks[-1] / peaks[1]:.3f}; the target is {TARGET}")
+    sys.exit(peaks[-1] / peaks[1] > TARGET)
+
+
+if __name__ == "__main__":
+    main()
