@@ -103,6 +103,7 @@ class PreprocessConfig:
         stream: One of `STREAMS`.
         rotation: In training, turn about each axis by up to this many radians.
         scale: In training, stretch each axis by up to this fraction.
+        shrink: In training, reduce the range of motion by up to this fraction.
         noise: In training, the standard deviation of noise on each coordinate, after normalisation.
         mirror: In training, the chance of swapping left and right. Wrong where they are different classes.
     """
@@ -116,6 +117,7 @@ class PreprocessConfig:
     stream: str = "joint"
     rotation: float | None = None
     scale: float | None = None
+    shrink: float = 0.0
     noise: float | None = None
     mirror: float = 0.0
 
@@ -134,6 +136,7 @@ class PreprocessConfig:
             ("persons", 1, MAX_PERSONS),
             ("rotation", 0, 3.1416),
             ("scale", 0, 0.9),
+            ("shrink", 0, 0.95),
             ("noise", 0, 1000),
             ("mirror", 0, 1),
         ):

@@ -47,6 +47,10 @@ class File:
     def folder(self) -> str:
         return self.path.rpartition("/")[0]
 
+    @property
+    def size(self) -> int:
+        return Path(self.path).stat().st_size if self.member is None else self.member.file_size
+
     def open(self) -> IO[bytes]:
         if self.archive is None or self.member is None:
             return Path(self.path).open("rb")
@@ -55,8 +59,7 @@ class File:
     def read(self, max_bytes: int = MAX_FILE_BYTES) -> bytes:
         """The content. The `InputError` of an unreadable file gives the reason, but not the path."""
         try:
-            size = Path(self.path).stat().st_size if self.member is None else self.member.file_size
-            if size <= max_bytes:
+            if (size := self.size) <= max_bytes:
                 with self.open() as stream:
                     return stream.read(size)
         except ZIP_ERRORS as error:

@@ -7,7 +7,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats
 from fedgraph.data.config import PreprocessConfig
 from fedgraph.data.transforms import streams
-from fedgraph.data.transforms.augment import mirror, random_distortions
+from fedgraph.data.transforms.augment import mirror, random_distortions, shrink_motion
 from fedgraph.data.transforms.normalise import Normalise
 from fedgraph.data.transforms.sampling import SAMPLERS
 from fedgraph.errors import InputError
@@ -115,6 +115,8 @@ class Preprocessor:
         tiled = np.tile(origins.astype(np.float32), self.layout.num_joints)
         centred = joints.reshape(*joints.shape[:3], -1) - tiled
         points = centred.reshape(*joints.shape[:2], -1, 3) @ matrices.astype(np.float32)
+        if rng is not None and config.shrink:
+            points = shrink_motion(points.reshape(joints.shape), config.shrink, rng).reshape(points.shape)
         if rng is not None and config.noise:
             points += rng.standard_normal(points.shape, dtype=np.float32) * (config.noise * solid)
         joints = points.reshape(joints.shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fedgraph.data.file_tree import File
+from fedgraph.data.file_tree import MAX_FILE_BYTES, File
 from fedgraph.data.readers import romp_results
 from fedgraph.data.readers.frame_files import read_frame_files, read_romp_video
 from fedgraph.data.readers.joint_arrays import read_joint_array
@@ -70,10 +70,13 @@ def _suffix(file: File) -> str:
 
 def _recording_files(files: Sequence[File], name: str) -> Sequence[File]:
     """What holds the joints, among the pictures, logs and videos that tools leave beside them."""
+    arrays = [file for file in files if _suffix(file) == ".npz"]
+    romp_videos = [file for file in arrays if file.name.lower() == _ROMP_RESULTS]
     choices = (
-        [file for file in files if file.name.lower() == _ROMP_RESULTS],
+        [file for file in romp_videos if not _is_too_large(file)],
         [file for file in files if file.name.lower().endswith("_keypoints.json")],
-        [file for file in files if _suffix(file) == ".npz"],
+        # With its meshes, a long video's one file is gigabytes. ROMP also writes the same frame by frame.
+        [file for file in arrays if file not in romp_videos],
         [file for file in files if _suffix(file) in _BINARY_SUFFIXES],
         [file for file in files if _suffix(file) == ".json"],
         [file for file in files if _suffix(file) in _TEXT_SUFFIXES],
@@ -88,6 +91,13 @@ def _recording_files(files: Sequence[File], name: str) -> Sequence[File]:
             "Name one of them."
         )
     return chosen
+
+
+def _is_too_large(file: File) -> bool:
+    try:
+        return file.size > MAX_FILE_BYTES
+    except OSError:  # reading it will say what is wrong
+        return False
 
 
 def _unsupported(files: Sequence[File], name: str) -> InputError:

@@ -18,6 +18,17 @@ def random_distortions(count: int, rotation: float, scale: float, rng: np.random
     return matrices
 
 
+def shrink_motion(clips: Floats, most: float, rng: np.random.Generator) -> Floats:
+    """The same movement with less reach, as many patients do it.
+
+    Each of (clips, persons, frames, joints, 3) is scaled about the mean of its first and last pose. The
+    factor is log-uniform from 1 − `most` up, and passes 1 a little so that real reach is not the extreme.
+    """
+    factors = np.exp(rng.uniform(np.log(1 - most), np.log(1 + most / 3), (len(clips), 1, 1, 1, 1)))
+    rest = (clips[:, :, :1] + clips[:, :, -1:]) / 2
+    return np.where(np.isnan(rest), clips, rest + (clips - rest) * factors.astype(clips.dtype))
+
+
 def mirror(clips: Floats, counterparts: tuple[int, ...]) -> Floats:
     """The same movement done with the other side of the body."""
     return clips[..., list(counterparts), :] * np.array([-1, 1, 1], dtype=clips.dtype)

@@ -106,6 +106,12 @@ def test_romp_and_bev_people_are_placed_by_their_translation(tmp_path, name):
     assert_same(clip, people.swapaxes(0, 1) + (places * (1, 1, 0))[:, None, None])
 
 
+def test_a_romp_video_too_large_to_load_is_read_from_its_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr("fedgraph.data.readers.detection.MAX_FILE_BYTES", 10)
+    files = {f"out/{at:08}.npz": npz(results={"joints": pose[None]}) for at, pose in enumerate(ROMP)}
+    assert_same(read(tmp_path, files | {"out/video_results.npz": b"over ten bytes"})[1][0], ROMP)
+
+
 def test_mediapipe_s_empty_rows_and_invisible_joints_are_missing(tmp_path):
     fields = ("x", "y", "z", "visibility", "presence")
     header = ["frame_number", "timestamp", *(f"landmark_{j}_{field}" for j in range(33) for field in fields)]
