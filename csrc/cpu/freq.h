@@ -46,6 +46,7 @@ struct ChannelMixGradients {
 template <class E>
 void channel_mix_forward(const ChannelMix<E>& mix, Activations<E> y);
 template <class E>
-void channel_mix_backward(const ChannelMix<E>& mix, Activations<const E> grad_y, const ChannelMixGradients<E>& grads);
+void channel_mix_backward(const ChannelMix<E>& mix, Activations<const E> grad_y,
+                          const ChannelMixGradients<E>& grads);
 
 }  // namespace fedgraph::cpu

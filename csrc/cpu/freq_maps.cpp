@@ -11,7 +11,10 @@ template <class T>
 class MapRows {
  public:
   explicit MapRows(const RankOneMaps<T>& maps)
-      : maps_(maps), stride_(round_up(maps.joints, L)), gaps_(2 * maps.maps * stride_), shares_(maps.maps * stride_) {
+      : maps_(maps),
+        stride_(round_up(maps.joints, L)),
+        gaps_(2 * maps.maps * stride_),
+        shares_(maps.maps * stride_) {
     std::fill_n(present_.zeros(stride_), maps.joints, T{1});
   }
 
@@ -32,10 +35,14 @@ class MapRows {
     }
   }
 
-  T factor(Index map, Index source) const { return maps_.rows[(group_ * maps_.maps + map) * maps_.joints + source]; }
+  T factor(Index map, Index source) const {
+    return maps_.rows[(group_ * maps_.maps + map) * maps_.joints + source];
+  }
 
   // The columns, less the one with the largest score.
-  const T* gaps(Index map, Index source) const { return gaps_.data() + (2 * map + (factor(map, source) < 0)) * stride_; }
+  const T* gaps(Index map, Index source) const {
+    return gaps_.data() + (2 * map + (factor(map, source) < 0)) * stride_;
+  }
 
   // Row `source` of every map, [J, stride].
   const T* softmax(Index source) {
@@ -123,7 +130,8 @@ void rank_one_backward(const RankOneMaps<T>& maps, const T* grad_out, T* grad_ro
           grad_rows[(group * J + j) * N + u] = sum_lanes(grad_factor);
         }
       }
-      for (Index j = 0; j < J; ++j) std::copy_n(column_sums + j * stride, N, grad_columns + (group * J + j) * N);
+      for (Index j = 0; j < J; ++j)
+        std::copy_n(column_sums + j * stride, N, grad_columns + (group * J + j) * N);
     }
   });
 }
