@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 
 import fedgraph
-from fedgraph.ops import jit, jit_toolchain, selection
+from fedgraph.ops import cpu_trial, jit, jit_toolchain, selection
 from fedgraph.ops import selection_trial as trial
 from fedgraph.ops.jit_toolchain import BuildError, Tool
 from fedgraph.paths import cache_dir
@@ -76,11 +76,13 @@ def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
 
 
 def _check(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
-    error, failure = math.inf, None
+    failure = None
     try:
         error = trial.attention_error(trial.make_inputs(selection.CHECKED_SIZES, device, dtype))
+        if device.type == "cpu":
+            error = max(error, cpu_trial.largest_error(dtype))
     except RuntimeError as raised:
-        failure = str(raised)
+        error, failure = math.inf, str(raised)
     tolerance = trial.tolerance(device, dtype)
     return {
         "dtype": str(dtype).removeprefix("torch."),

@@ -1,6 +1,9 @@
 import json
 from pathlib import Path
 
+import pytest
+import torch
+
 from fedgraph.ops import jit, selection_trial
 
 
@@ -21,6 +24,13 @@ def test_a_wrong_kernel_fails(cli, monkeypatch):
     assert result.returncode == 1
     assert "WRONG (error 1.0e-02" in result.stdout
     assert "--backend reference" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["temporal_conv", "batch_norm_act", "rank_one_maps", "channel_mix"])
+def test_each_cpu_kernel_is_checked(cli, monkeypatch, name):
+    right = getattr(torch.ops.fedgraph, name)
+    monkeypatch.setattr(torch.ops.fedgraph, name, lambda x, *rest: right(x + x.flip(-1) / 100, *rest))
+    assert cli("doctor").returncode == 1
 
 
 def test_no_compiler_is_explained(cli, monkeypatch):

@@ -1,0 +1,54 @@
+"""A trial of the operators that are fused on the CPU alone, against their references."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from fedgraph.ops import dense, freq
+from fedgraph.ops.selection_trial import relative_error
+
+Operator = Callable[..., Tensor]
+
+# Sizes that leave a part of a vector and of a tile over.
+_NODES, _JOINTS, _CHANNELS = (2, 7, 19), 19, 40
+
+
+def _batch_norm(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, backend: str) -> Tensor:
+    mean, variance = torch.zeros_like(weight), torch.ones_like(weight)
+    return dense.batch_norm_act(
+        x, weight, bias, mean, variance, residual=residual, training=True, slope=0.1, backend=backend
+    )
+
+
+def _rank_one_maps(rows: Tensor, columns: Tensor, backend: str) -> Tensor:
+    return freq.rank_one_maps(rows, columns, columns[:2], backend=backend)
+
+
+_X, _PAIRS = (*_NODES, _CHANNELS), (_JOINTS, _JOINTS)
+# Each operator, the shapes of its activations, and those of its other inputs.
+_TRIALS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]]]] = [
+    (partial(dense.temporal_conv, stride=2), [_X], [(24, _CHANNELS, 5), (24,)]),
+    (_batch_norm, [_X, _X], [(_CHANNELS,), (_CHANNELS,)]),
+    (_rank_one_maps, [], [(3, 7, _JOINTS), (3, 7, _JOINTS)]),
+    (freq.channel_mix, [(*_NODES, 3 * _CHANNELS)], [(2, 3, 4, *_PAIRS), (3, 8, *_PAIRS), (2, _CHANNELS)]),
+]
+
+
+def largest_error(dtype: torch.dtype) -> float:
+    """Over the outputs and gradients for activations of `dtype`, against the reference in float64."""
+    normal = partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
+    errors = []
+    for operator, activations, others in _TRIALS:
+        inputs = [normal(shape).to(dtype) for shape in activations] + [normal(shape) for shape in others]
+        exact = _results(operator, [value.double() for value in inputs], "reference")
+        errors.append(relative_error(_results(operator, inputs, "fused"), exact))
+    return max(errors)
+
+
+def _results(operator: Operator, inputs: Sequence[Tensor], backend: str) -> list[Tensor]:
+    leaves = [value.detach().requires_grad_() for value in inputs]
+    out = operator(*leaves, backend=backend)
+    grad = (torch.arange(out.numel()) % 7 - 2).view(out.shape).to(out.dtype)
+    return [out.detach(), *torch.autograd.grad(out, leaves, grad)]
