@@ -20,6 +20,7 @@ def imported_by(part):
         if isinstance(node, ast.ImportFrom)
         for alias in node.names
     ]
+    names = [name for name in names if name != "fedgraph.models.base.SkeletonModel"]  # what any model offers
     return {name.split(".")[1] for name in names if name.startswith("fedgraph.")} - BASICS - {part}
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fedgraph.config.fields import build, flatten
-from fedgraph.config.schema import FORMAT_VERSION, RunConfig
+from fedgraph.config.schema import FORMAT_VERSION, ModelConfig, RunConfig
 from fedgraph.console import log
+from fedgraph.data.config import DataConfig
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.paths import bundled_dir
 from fedgraph.yaml_text import parse_yaml, read_yaml
@@ -55,7 +56,8 @@ def load_config(
     for flag in required:
         if flat.get(FLAG_KEYS[flag]) is None:
             raise InputError(f"No {flag} was chosen. Try: fedgraph run --method apfl --dataset demo")
-    defaults = read_yaml(bundled_dir("configs") / "defaults.yaml").get(str(flat.get("data.dataset")), {})
+    dataset, size = flat.get("data.dataset", DataConfig.dataset), flat.get("model.size", ModelConfig.size)
+    defaults = _defaults_for(str(dataset), str(size))
     return build(RunConfig, _with_method_section(_merge(defaults, chosen)))
 
 
@@ -81,6 +83,12 @@ def read_config(config: str | os.PathLike[str]) -> Values:
     parent = values.pop("extends", None)
     own = reduce(_merge, (_nest(key, value) for key, value in values.items()), {})
     return _overlay(read_config(_recipe_path(parent)), own) if parent else own
+
+
+def _defaults_for(dataset: str, size: str) -> Values:
+    defaults = read_yaml(bundled_dir("configs") / "defaults.yaml").get(dataset, {})
+    by_size = defaults.pop("sizes", {})
+    return _merge(defaults, by_size.get(size, {}))
 
 
 def _recipe_path(name: str) -> Path:

@@ -108,3 +108,9 @@ def test_a_written_config_reads_back_the_same(config_file):
 )
 def test_any_value_survives_yaml(value):
     assert parse_yaml(dump_yaml({"key": value}), "text") == {"key": value}
+
+
+def test_a_data_sets_defaults_yield_to_the_user_and_follow_the_size():
+    tiny = load_config(dataset="irds", settings=["preprocess.shrink=0"])
+    assert (tiny.preprocess.frames, tiny.preprocess.normalise, tiny.preprocess.shrink) == (16, "facing", 0)
+    assert load_config(dataset="irds", size="paper").preprocess.frames is None
