@@ -16,6 +16,8 @@ from fedgraph.federation.validation import fault_in
 from fedgraph.sites.protocol import FAILURES, Plan
 from fedgraph.sites.switchboard import Call, Switchboard
 
+_STEPS = {"train": "", "ask": "'s question", "score": "'s scoring"}
+
 
 class SitesRunner:
     """Asks all sites at once, and yields their responses in client order.
@@ -81,7 +83,7 @@ class SitesRunner:
         if not requests:
             return []
         sample = next(iter(requests.values()))
-        label = f"Round {sample.round_number}"
+        label = f"Round {sample.round_number}{_STEPS[sample.kind]}"
         responses: dict[str, Response] = {}
         faults: dict[str, str] = {}
         site_seconds = [0.0]
@@ -119,7 +121,7 @@ class SitesRunner:
                 f"{label} cannot have its quorum of {quorum} sites:{causes}\n"
                 "Finished rounds are safe. Remove the cause or lower --quorum, then add --resume."
             )
-        if silent:
+        if silent and quorum:
             log.warning("%s: going on without %s.", label, ", ".join(f"'{site}'" for site in silent))
         return [responses[site] for site in requests if site in responses]
 

@@ -16,7 +16,7 @@ from fedgraph.sites.flower.processes import OFFLINE, Child, flower_environment, 
 from fedgraph.sites.homes import SiteHome
 from tests.sites.clinics import CLINICS, SECRET, SETTINGS, lines_of, simulate
 
-pytestmark = [pytest.mark.flower, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.flower, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -101,7 +101,9 @@ class TestWhatIsRefused:
         return SiteHome(shutil.copytree(waiting.folder / "north", waiting.folder / name))
 
     def assert_refused(self, waiting, home, cause):
-        assert waiting.join(home.path.name, "north").wait() == 2
+        site = waiting.join(home.path.name, "north")
+        wait_until(lambda: site.poll() is not None, waiting.server)
+        assert site.returncode == 2
         assert cause in waiting.output(home.path.name)
         assert not home.sent_log.exists()
         assert "is here" not in waiting.output("coordinator")
@@ -177,7 +179,8 @@ def test_cf_stgat_ends_as_simulated_though_a_site_and_the_coordinator_are_killed
         wait_until(lambda: "Round 2/3" in deployment.output("north"), server, *sites.values())
         kill(server)
         server = deployment.serve(*recipe, "--resume")
-        assert [process.wait() for process in (server, *sites.values())] == [0] * 4
+        assert server.wait() == 0
+        assert [site.wait() for site in sites.values()] == [0] * len(sites)
 
     summary = json.loads((deployment.out / "summary.json").read_text())
     simulated = simulate(recordings, tmp_path / "simulation", "cf-stgat", model="stgat")
@@ -193,7 +196,8 @@ def test_the_others_go_on_when_a_site_leaves(tmp_path, recordings, cli):
         north, ward9 = deployment.join("north"), deployment.join("ward9")
         wait_until(lambda: "Round 1/2" in deployment.output("north"), server, north, ward9)
         kill(north)
-        assert [server.wait(), ward9.wait()] == [0, 0]
+        assert server.wait() == 0
+        assert ward9.wait() == 0
     assert lines_of(deployment.out / "metrics.jsonl")[1]["absent"] == ["north"]
     (run,) = SiteHome(tmp_path / "ward9").runs.iterdir()
     assert cli("predict", run, recordings / "ward9" / f"{SECRET}-0.npy").returncode == 0

@@ -1,6 +1,7 @@
 """A site's side: a SuperNode that connects outwards, and is started again whenever it stops."""
 
 import socket
+import sys
 import time
 from contextlib import suppress
 from http import HTTPStatus
@@ -18,12 +19,15 @@ from fedgraph.sites.site import Site
 
 # A SuperNode tells how it is doing only through its log. Flower is pinned to one minor release.
 _ACCEPTED, _DELIVERED = "SuperNode ID:", "Sent successfully"
-_NOT_ACCEPTED = "Failed to initialize the connection"
+# The second is how it takes a 401, which a request signed at the wrong time gets.
+_NOT_ACCEPTED = ("Failed to initialize the connection", "terminated gracefully")
 
 _RETRY_SECONDS = 2
 _LAST_ANSWER_SECONDS = 120
+# A coordinator that runs its own proxy is reachable a little before its keys are registered.
+_PATIENCE_SECONDS = 20
 # After a power cut the SuperLink refuses a site's key for a minute, until the old connection times out.
-_REFUSALS_BORNE = {"known": 150, "new": 10}
+_PATIENCE_ONCE_ACCEPTED = 150
 
 
 def attend(home: SiteHome, site: Site) -> None:
@@ -40,15 +44,13 @@ def attend(home: SiteHome, site: Site) -> None:
                     if _relay(listener, node, site, known_marker):
                         refused_since = None
                         continue
-                if _NOT_ACCEPTED not in node.output() and "terminated gracefully" not in node.output():
+                if not any(sign in node.output() for sign in _NOT_ACCEPTED):
                     raise node.failure()
+                patience = _PATIENCE_ONCE_ACCEPTED if known_marker.exists() else _PATIENCE_SECONDS
                 if refused_since is None:
                     refused_since = time.monotonic()
                     log.warning("The coordinator does not accept this site's key. Trying again.")
-                elif (
-                    time.monotonic() - refused_since
-                    > _REFUSALS_BORNE["known" if known_marker.exists() else "new"]
-                ):
+                elif time.monotonic() - refused_since > patience:
                     raise _refusal(home)
                 time.sleep(_RETRY_SECONDS)
 
@@ -110,7 +112,8 @@ def _await_proxy(home: SiteHome) -> bool:
 
 def _start_supernode(home: SiteHome, environment: dict[str, str]) -> Child:
     command = [
-        *("flower-supernode", "--superlink", home.settings.address),
+        *(sys.executable, "-P", "-m", f"{__package__}.run_supernode"),
+        *("--superlink", home.settings.address),
         *("--root-certificates", home.authority.absolute()),
         *("--auth-supernode-private-key", home.private_key.absolute()),
         *("--host", LOOPBACK, "--port", free_port()),
