@@ -8,5 +8,9 @@ irds:
   train: {rounds: 16, label_smoothing: 0.1}
   sizes:
     tiny: {preprocess: {frames: 16}}
+# Users' folders are small, so a round is few steps. Chosen on validation subjects of UTD-MHAD.
+folder:
+  preprocess: {rotation: 0.15}
+  train: {rounds: 30, label_smoothing: 0.1}
 mmasd:
   model: {name: freqmixformer}
