@@ -23,8 +23,6 @@ from fedgraph.config import load_config
 from fedgraph.data.federated import FederatedData, load_federated_data
 from fedgraph.data.file_tree import FileTree
 
-# Chosen with --validation, on the training subjects alone.
-SETTINGS = ("train.rounds=30", "report=false")
 BASELINE_FRAMES = 32
 
 _CLIP_NAME = re.compile(r"a(?P<action>\d+)_s(?P<subject>\d+)_t\d+_skeleton\.mat")
@@ -68,7 +66,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
     arguments = parser.parse_args()
-    settings = [*SETTINGS, f"data.validation={arguments.validation}".lower(), *arguments.settings]
+    settings = ["report=false", f"data.validation={arguments.validation}".lower(), *arguments.settings]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         export_folder(arguments.data, folder)
