@@ -1,8 +1,9 @@
-"""Memory over 200 rounds on the demo data. The last tenth of the rounds may take 5% more than the second."""
+"""Memory over 200 rounds of four clients. The last tenth of the rounds may take 5% more than the second."""
 
 import argparse
 import sys
 
+from benchmarks.generated_clients import generated_clients
 from benchmarks.watched_run import MIB, watched_run
 
 TARGET = 1.05
@@ -15,7 +16,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
     options = (f"--{flag}={value}" for flag, value in vars(arguments).items())
-    memory = watched_run("--dataset=demo", "--set=preprocess.frames=4", *options).memory
+    with generated_clients(4) as data:
+        memory = watched_run(*data, *options).memory
 
     tenth = max(len(memory) // 10, 1)
     peaks = [max(memory[start : start + tenth]) for start in range(0, len(memory), tenth)]
