@@ -30,4 +30,4 @@ gpu-check: export FEDGRAPH_CACHE ?= $(CURDIR)/build/gpu-check
 gpu-check:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no GPU.")'
 	$(PYTHON) -m pytest -q -m gpu tests/ops/test_cuda.py
-	$(PYTHON) -m fedgraph.bench --device cuda
+	$(PYTHON) -m fedgraph.bench --device cuda --backend fused

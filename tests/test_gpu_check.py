@@ -36,6 +36,12 @@ def test_the_tests_need_nothing_else():
 
 
 @pytest.mark.slow
+def test_the_benchmarks_need_nothing_else():
+    cases = "growth/*/base", "rank-one/n71-c80"
+    assert "growth/stgat/base" in bare_python("fedgraph.bench", *cases, "--clips", "1", "--backend", "fused")
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_no_gpu_is_a_failure():
     command = ["make", "gpu-check", f"PYTHON={sys.executable}"]

@@ -16,6 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m fedgraph.bench", description="As `fedgraph bench`.")
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--backend", default="auto")
     parser.add_argument("--clips", type=int)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
@@ -27,6 +28,7 @@ def main() -> None:
             torch.device(options.device),
             options.clips,
             on_case=lambda case: print(case.name, file=sys.stderr),
+            backend=options.backend,
         )
     except InputError as error:
         parser.error(str(error))

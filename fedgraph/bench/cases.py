@@ -10,10 +10,10 @@ import torch
 from fedgraph.bench import layer_cases, model_cases, operator_cases
 from fedgraph.bench.measure import Workload
 from fedgraph.bench.shapes import Shape
+from fedgraph.bench.skeletons import SKELETONS
 from fedgraph.errors import unknown_name
 
 GROWTH = 10
-_LAYOUTS = {25: "ntu25", 71: "romp71"}
 # The (channels, frames) of the papers' three stages.
 _STGAT_STAGES = [(64, 128), (128, 64), (256, 32)]
 _FREQMIX_STAGES = [(80, 64), (160, 32), (320, 16)]
@@ -31,9 +31,9 @@ class Case:
     batch_factor: int = 1
     quick: bool = False
 
-    def workload(self, clips: int, device: torch.device) -> Workload:
-        shape = Shape(_LAYOUTS[self.joints], self.channels, self.frames, clips * self.batch_factor, device)
-        return self.build(shape)
+    def workload(self, clips: int, device: torch.device, backend: str = "auto") -> Workload:
+        sizes = self.channels, self.frames, clips * self.batch_factor
+        return self.build(Shape(SKELETONS[self.joints], *sizes, device, backend))
 
 
 def select(patterns: Sequence[str]) -> list[Case]:
@@ -76,7 +76,7 @@ def _block_cases() -> list[Case]:
             quick=stage == 0 and (joints == 25 or family == "mix"),
         )
         for family, (build, stages) in families.items()
-        for joints in _LAYOUTS
+        for joints in SKELETONS
         for stage, (channels, frames) in enumerate(stages)
     ]
 

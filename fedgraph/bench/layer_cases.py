@@ -14,7 +14,9 @@ from fedgraph.nn import FrequencyAttention, STGATConv
 def stgat_conv(shape: Shape) -> Workload:
     channels, layout = shape.channels, shape.layout
     theirs = EagerAttention(channels, channels, layout, flops.HEADS, flops.WINDOW)
-    ours = STGATConv(channels, channels, layout.edge_index, shape.joints, flops.HEADS, flops.WINDOW)
+    ours = STGATConv(
+        channels, channels, layout.edge_index, shape.joints, flops.HEADS, flops.WINDOW, backend=shape.backend
+    )
     work = flops.stgat_conv(shape.nodes, shape.joints, channels, channels)
     return Workload(_variants(theirs, ours, STGAT_BLOCK, shape), work)
 
@@ -22,7 +24,9 @@ def stgat_conv(shape: Shape) -> Workload:
 def frequency_attention(shape: Shape) -> Workload:
     channels, layout = shape.channels, shape.layout
     theirs = EagerFrequencyAttention(channels, channels, layout)
-    ours = FrequencyAttention(channels, channels, layout.edge_index, shape.joints, root=layout.root)
+    ours = FrequencyAttention(
+        channels, channels, layout.edge_index, shape.joints, root=layout.root, backend=shape.backend
+    )
     work = flops.frequency_attention(shape.nodes, shape.joints, channels, channels)
     return Workload(_variants(theirs, ours, FREQMIX_SPATIAL, shape), work)
 

@@ -43,7 +43,7 @@ def stgat(
     rivals: Sequence[str] = (),
 ) -> Workload:
     """`mostly_alone` leaves a second person in one clip of eight. `rivals` names further baselines."""
-    model = STGAT(shape.layout, CLASSES, size)
+    model = STGAT(shape.layout, CLASSES, size, backend=shape.backend)
     clips, sequences = _clips(shape), shape.sequences
     if mostly_alone:
         alone = [clip for clip in range(shape.clips) if clip % _CLIPS_PER_SECOND_PERSON]
@@ -54,7 +54,7 @@ def stgat(
 
 
 def freqmixformer(shape: Shape, size: str, *, dtype: torch.dtype = torch.float32) -> Workload:
-    model = FreqMixFormer(shape.layout, CLASSES, size, num_frames=shape.frames)
+    model = FreqMixFormer(shape.layout, CLASSES, size, num_frames=shape.frames, backend=shape.backend)
     work = flops.freqmixformer(model.architecture, shape.sequences, shape.frames, shape.joints)
     return Workload(_variants(model, _clips(shape), dtype, rivals=()), work, dtype)
 

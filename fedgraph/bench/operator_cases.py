@@ -32,7 +32,7 @@ def window_graph(shape: Shape) -> Workload:
     first = [channels_first(query), channels_first(key), gate, prior]
     variants = {
         "eager": differentiated(baseline, first, grad, input_view=channels_last),
-        OURS: differentiated(partial(ops.window_graph, mask=mask), [query, key, pad, gate, prior], grad),
+        OURS: _ours(shape, partial(ops.window_graph, mask=mask), [query, key, pad, gate, prior], grad),
     }
     return Workload(variants, flops.window_graph(shape.nodes, shape.joints, shape.channels))
 
@@ -44,7 +44,7 @@ def window_mix(shape: Shape) -> Workload:
     def baseline(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return F.conv2d(eager_aggregate(unfold_window(x, WINDOW), graph), weight[:, :, None, None], bias)
 
-    variants = {"eager": eager(baseline, inputs, grad), OURS: differentiated(ops.window_mix, inputs, grad)}
+    variants = {"eager": eager(baseline, inputs, grad), OURS: _ours(shape, ops.window_mix, inputs, grad)}
     return Workload(variants, flops.window_mix(shape.nodes, shape.joints, shape.channels, shape.channels))
 
 
@@ -59,7 +59,7 @@ def frame_attention(shape: Shape) -> Workload:
     inputs = [*(shape.activations() for _ in range(3)), *scores, *_projection(shape)]
     sizes = shape.nodes, shape.joints, shape.channels
     work = flops.window_graph(*sizes) + flops.window_mix(*sizes, shape.channels)
-    return Workload(_against_reference(attend, inputs, shape.activations()), work)
+    return Workload(_against_reference(shape, attend, inputs, shape.activations()), work)
 
 
 def temporal_conv(shape: Shape) -> Workload:
@@ -74,7 +74,7 @@ def temporal_conv(shape: Shape) -> Workload:
         "channels-last": differentiated(
             lambda x, *rest: channels_last(baseline(x.permute(0, 3, 1, 2), *rest)), inputs, grad
         ),
-        OURS: differentiated(ops.temporal_conv, inputs, grad),
+        OURS: _ours(shape, ops.temporal_conv, inputs, grad),
     }
     return Workload(variants, flops.dense(shape.nodes, shape.channels, shape.channels, _TAPS))
 
@@ -82,7 +82,7 @@ def temporal_conv(shape: Shape) -> Workload:
 def batch_norm(shape: Shape) -> Workload:
     x, residual, grad = (shape.activations() for _ in range(3))
     theirs = nn.BatchNorm2d(shape.channels).to(shape.device)
-    ours = BatchNormAct(shape.channels, SLOPE).to(shape.device)
+    ours = BatchNormAct(shape.channels, SLOPE, backend=shape.backend).to(shape.device)
 
     def baseline(x: Tensor, residual: Tensor) -> Tensor:
         return F.leaky_relu_(theirs(x) + residual, SLOPE)
@@ -99,22 +99,26 @@ def rank_one_maps(shape: Shape) -> Workload:
     rows, columns = shape.random(2, count, _MAPS, joints)
     inputs, grad = [rows, columns], shape.random(count, QUARTERS, joints, joints)
     maps = partial(freq.rank_one_maps, weight=shape.random(QUARTERS, _MAPS, joints))
-    return Workload(_against_reference(maps, inputs, grad), flops=None)
+    return Workload(_against_reference(shape, maps, inputs, grad), flops=None)
 
 
 def channel_mix(shape: Shape) -> Workload:
     pairs = shape.joints, shape.joints
     graphs = shape.random(shape.sequences, SUBSETS, QUARTERS, *pairs), shape.random(SUBSETS, GROUPS, *pairs)
     inputs = [shape.activations(SUBSETS), *graphs, shape.random(shape.sequences, shape.channels)]
-    variants = _against_reference(freq.channel_mix, inputs, shape.activations())
+    variants = _against_reference(shape, freq.channel_mix, inputs, shape.activations())
     return Workload(variants, flops.channel_mix(shape.nodes, shape.joints, shape.channels))
 
 
+def _ours(shape: Shape, operator: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor) -> Variant:
+    return differentiated(partial(operator, backend=shape.backend), inputs, grad)
+
+
 def _against_reference(
-    operator: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor
+    shape: Shape, operator: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor
 ) -> dict[str, Variant]:
-    backends = {"reference": "reference", OURS: "auto"}
-    return {name: differentiated(partial(operator, backend=b), inputs, grad) for name, b in backends.items()}
+    reference = differentiated(partial(operator, backend="reference"), inputs, grad)
+    return {"reference": reference, OURS: _ours(shape, operator, inputs, grad)}
 
 
 def _graph_arguments(shape: Shape) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fedgraph.bench.measure import Variant
-from fedgraph.skeleton import Layout, get_layout
+from fedgraph.skeleton import Layout
 
 PERSONS = 2
 
@@ -16,15 +16,12 @@ PERSONS = 2
 class Shape:
     """The activations that enter a block: two persons per clip, folded into the sequences."""
 
-    layout_name: str
+    layout: Layout
     channels: int
     frames: int
     clips: int
     device: torch.device
-
-    @property
-    def layout(self) -> Layout:
-        return get_layout(self.layout_name)
+    backend: str
 
     @property
     def joints(self) -> int:

@@ -14,9 +14,9 @@ from fedgraph.bench.cases import Case
 from fedgraph.bench.measure import Measurement, measure
 from fedgraph.errors import InputError
 from fedgraph.ops.backend import fallback_reason, resolve_backend
+from fedgraph.ops.cpu import fma_peak
 
 FORMAT_VERSION = 1
-_PEAK_PROBES = 3
 
 
 @dataclass(frozen=True)
@@ -62,30 +62,29 @@ def run_cases(
     clips: int | None = None,
     seconds: float = 1.0,
     on_case: Callable[[Case], None] = lambda case: None,
+    backend: str = "auto",
 ) -> Report:
     """Time each case for about `seconds`, at `clips` clips a step: by default 8, or 32 on a GPU."""
     if clips is None:
         clips = 32 if device.type == "cuda" else 8
     if clips < 1:
         raise InputError(f"--clips must be at least 1, not {clips}.")
-    backend = resolve_backend("auto", device)
+    resolved = resolve_backend(backend, device)
     measurements, peaks = [], []
     for case in cases:
         on_case(case)
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.manual_seed(0)
-            measurements += measure(case.name, case.workload(clips, device), device, seconds)
-        if backend == "fused-cpu":
-            from fedgraph.ops.cpu import fma_peak
-
-            peaks += [fma_peak() for _ in range(_PEAK_PROBES)]
+            measurements += measure(case.name, case.workload(clips, device, backend), device, seconds)
+        if resolved == "fused-cpu":
+            peaks.append(fma_peak())
     peak = max(peaks, default=None)
     return Report(
         hardware=_hardware(device),
         threads=torch.get_num_threads(),
         versions={"fedgraph": __version__, "torch": str(torch.__version__)},
-        backend=backend,
-        fallback_reason=fallback_reason(device),
+        backend=resolved,
+        fallback_reason=fallback_reason(device) if backend == "auto" else None,
         clips=clips,
         peak_gflops=peak,
         measurements=[_with_share(row, peak) for row in measurements],

@@ -17,6 +17,7 @@ def command(
     ] = None,
     list_only: Annotated[bool, Option("--list", help="Name the cases, and time nothing.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    backend: Annotated[str, Option(help="auto, fused or reference.")] = "auto",
     threads: Annotated[int | None, Option(min=1, help="CPU threads.")] = None,
     clips: Annotated[int | None, Option(min=1, help="Clips per step: 8, or 32 on a GPU.")] = None,
     seconds: Annotated[float, Option(min=0, help="How long to repeat a case, after three rounds.")] = 1.0,
@@ -30,6 +31,7 @@ def command(
     from fedgraph.bench.files import prepare_folder, save
     from fedgraph.bench.suite import run_cases
     from fedgraph.bench.table import render
+    from fedgraph.ops.backend import resolve_backend
     from fedgraph.runs.assembly import resolve_device
 
     if list_only:
@@ -37,6 +39,7 @@ def command(
         print(json.dumps(names) if as_json else "\n".join(names))
         return
     chosen, where = select(cases or []), resolve_device(device)
+    resolve_backend(backend, where)  # so that its error leaves no empty folder
     folder = prepare_folder(out)
     if threads:
         torch.set_num_threads(threads)
@@ -45,7 +48,7 @@ def command(
     def announce(case: Case) -> None:
         log.info("Timing %s (%d of %d)", case.name, chosen.index(case) + 1, len(chosen))
 
-    report = run_cases(chosen, where, clips, seconds, announce)
+    report = run_cases(chosen, where, clips, seconds, announce, backend)
     print(json.dumps(report.to_dict(), indent=2) if as_json else render(report))
     save(report, folder)
     log.info("Wrote bench.json and bench.png to %s.", folder)

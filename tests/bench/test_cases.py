@@ -7,9 +7,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from fedgraph.bench import flops
 from fedgraph.bench.cases import select
 from fedgraph.bench.measure import OURS
+from fedgraph.bench.skeletons import SKELETONS
 from fedgraph.bench.suite import run_cases
 from fedgraph.errors import InputError
 from fedgraph.models import STGAT, FreqMixFormer
+from fedgraph.skeleton import get_layout
 from tests.models.clips import batch_of, random_clips
 
 BLOCKS = [case.name for case in select([]) if "/n25" in case.name]
@@ -17,6 +19,13 @@ BLOCKS = [case.name for case in select([]) if "/n25" in case.name]
 
 def names(*patterns):
     return [case.name for case in select(patterns)]
+
+
+@pytest.mark.parametrize("name", ["ntu25", "romp71"])
+def test_the_skeletons_are_the_shipped_ones(name):
+    shipped = get_layout(name)
+    ours = SKELETONS[shipped.num_joints]
+    assert (sorted(map(sorted, ours.bones)), ours.root) == (sorted(map(sorted, shipped.bones)), shipped.root)
 
 
 def test_cases_are_chosen_by_name_family_or_pattern():
@@ -46,6 +55,16 @@ def test_ours_agrees_with_each_baseline_on_short_clips(name):
     assert ours.variant == OURS
     assert ours.error < (0.05 if name.endswith("bf16") else 1e-4)
     assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("name", [*BLOCKS, "stgat/tiny", "growth/freqmixformer/base"])
+@pytest.mark.parametrize("backend", ["fused", "reference"])
+def test_ours_runs_on_the_backend_that_is_asked_for(name, backend):
+    (case,) = select([name])
+    ours = replace(case, frames=2).workload(1, torch.device("cpu"), backend).variants[OURS]
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as recorded:
+        ours.forward()
+    assert any(event.name.startswith("fedgraph::") for event in recorded.events()) == (backend == "fused")
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ def test_lists_without_timing(cli, tmp_path, monkeypatch):
     [
         (["mixx"], "Did you mean 'mix'"),
         (["--device", "tpu"], "Unknown device"),
+        (["--backend", "fast"], "Unknown backend"),
         (["--out", "bench.json"], "Cannot write to bench.json"),
         (["--out", "."], "holds an earlier benchmark"),
     ],
