@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import safetensors.numpy
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -49,8 +50,13 @@ def encode(payload: Payload) -> bytes:
         tensors[name] = tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         return {_TENSOR: name}
 
-    structure = json.dumps(_replace_tensors(payload, set_aside))
-    return safetensors.torch.save(tensors, metadata={_STRUCTURE: structure})
+    metadata = {_STRUCTURE: json.dumps(_replace_tensors(payload, set_aside))}
+    try:
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    except TypeError:  # a type that NumPy lacks, such as bfloat16
+        return safetensors.torch.save(tensors, metadata)
+    # The same file, several times sooner than from the writer for torch.
+    return safetensors.numpy.save(arrays, metadata)
 
 
 def decode(encoded: bytes) -> Payload:

@@ -4,12 +4,13 @@ import torch
 from fedgraph.federation.payload import decode, digest, encode, size_in_bytes
 
 
-def test_a_round_trip_keeps_types_shapes_and_plain_values():
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+def test_a_round_trip_keeps_types_shapes_and_plain_values(half):
     shared = torch.arange(6.0).view(2, 3)
     payload = {
         "model": {
             "counter": torch.tensor(7),
-            "half": torch.ones(2, dtype=torch.bfloat16),
+            "half": torch.ones(2, dtype=half),
             "view": shared.t(),
         },
         "models": [{"same": shared}, {"same": shared}],
