@@ -36,6 +36,7 @@ DEFAULTS = CFSTGATSettings()
 RECIPE = {
     "preprocess": {"frames": 16, "normalise": "scale", "rotation": 0.1, "scale": 0.1},
     "train": {"lr": 0.05, "batch_size": 16, "local_epochs": 1, "schedule": "step", "warmup_rounds": 0},
+    "train.label_smoothing": 0,
     "federation.score_every": DEFAULTS.interval,
     "report": False,
 }

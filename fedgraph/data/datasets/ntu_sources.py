@@ -25,7 +25,7 @@ from fedgraph.skeleton import Layout, get_layout
 STGCN_ARRAY = re.compile(r"(train|val|test)_data(_joint)?\.npy")
 _MAX_CLIP_BYTES = 2**26
 _THREADS = 3
-_READ_AHEAD = 8
+_READ_AHEAD = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Source:
 
 
 def raw_files(files: list[File], num_classes: int, cleanup: ExitStack) -> Source:
-    # Unzipping needs no interpreter lock, so some threads can do it while another parses.
+    # Unzipping needs no interpreter lock, so other threads do it while this one parses.
     readers = cleanup.enter_context(ThreadPoolExecutor(_THREADS))
 
     def clips() -> Iterator[NamedClip]:
@@ -53,10 +53,10 @@ def raw_files(files: list[File], num_classes: int, cleanup: ExitStack) -> Source
         # In order of name, so that a folder and a zip make the same store.
         for file in sorted(files, key=lambda file: file.name.upper()):
             name = ClipName.find(file.name)
-            read: Callable[[], Floats] = partial(_read_raw, file)
+            content: Callable[[], bytes] = partial(file.read, _MAX_CLIP_BYTES)
             if file.member and name and name.label < num_classes:
-                read = readers.submit(read).result
-            ahead.append(NamedClip(name, file.path, read))
+                content = readers.submit(content).result
+            ahead.append(NamedClip(name, file.path, partial(_read_raw, content)))
             if len(ahead) > _READ_AHEAD:
                 yield ahead.popleft()
         yield from ahead
@@ -119,8 +119,8 @@ def ctrgcn_archive(file: File, num_classes: int) -> Source:
     return Source(get_layout("ntu25"), items())
 
 
-def _read_raw(file: File) -> Floats:
-    return read_ntu_skeleton(file.read(_MAX_CLIP_BYTES))
+def _read_raw(content: Callable[[], bytes]) -> Floats:
+    return read_ntu_skeleton(content())
 
 
 def _entry(file: File, row: int, text: object, label: object, read: Callable[[], Floats]) -> NamedClip:

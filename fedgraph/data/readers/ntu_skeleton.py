@@ -24,8 +24,10 @@ def read_ntu_skeleton(content: bytes) -> Floats:
     Raises:
         InputError: With the reason, but not the path, if the clip cannot be used.
     """
-    lines = content.removeprefix(b"\xef\xbb\xbf").decode("latin1").rstrip().split("\n")
-    if lines == [""]:
+    lines = content.removeprefix(b"\xef\xbb\xbf").decode("latin1").split("\n")
+    while lines and not lines[-1].strip():
+        lines.pop()
+    if not lines:
         raise InputError("it is empty")
     length, frames, owners, rows = _find_bodies(lines)
     if not rows:
