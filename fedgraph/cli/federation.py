@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -155,10 +156,14 @@ def _require_extra(module: str) -> None:
 
 @contextmanager
 def _interruptible(remedy: str) -> Iterator[None]:
+    """A service manager's SIGTERM stops the servers as tidily as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         raise RunError(f"Interrupted. {remedy}") from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _quoted(path: Path) -> str:

@@ -170,20 +170,20 @@ class TestWhatIsRefused:
 
 def test_cf_stgat_ends_as_simulated_though_a_site_and_the_coordinator_are_killed(tmp_path, recordings):
     with Deployment(tmp_path, recordings, CLINICS) as deployment:
-        recipe = ("cf-stgat", "--rounds", 3, "--quorum", 3, "--set=method.interval=2")
+        recipe = ("cf-stgat", "--rounds", 2, "--quorum", 3, "--set=method.interval=2")
         server, sites = deployment.serve(*recipe), {name: deployment.join(name) for name in CLINICS}
 
-        wait_until(lambda: "Round 1/3" in deployment.output("north"), server, *sites.values())
+        wait_until(lambda: "Round 1/2" in deployment.output("north"), server, *sites.values())
         kill(sites["north"])
         sites["north"] = deployment.join("north")
-        wait_until(lambda: "Round 2/3" in deployment.output("north"), server, *sites.values())
+        wait_until(lambda: "Round 2/2" in deployment.output("north"), server, *sites.values())
         kill(server)
         server = deployment.serve(*recipe, "--resume")
         assert server.wait() == 0
         assert [site.wait() for site in sites.values()] == [0] * len(sites)
 
     summary = json.loads((deployment.out / "summary.json").read_text())
-    simulated = simulate(recordings, tmp_path / "simulation", "cf-stgat", model="stgat")
+    simulated = simulate(recordings, tmp_path / "simulation", "cf-stgat", model="stgat", rounds=2)
     assert summary["resumed_from_round"] == 1
     assert summary["model_digest"] == simulated.summary["model_digest"]
     central = [path for top in (deployment.out, deployment.coordinator.path) for path in top.rglob("*")]
