@@ -11,6 +11,7 @@ import io
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
@@ -70,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         export_folder(arguments.data, folder)
-        options = {"dataset": "folder", "data": folder, "layout": "utd20", "clients_by": "subject"}
+        options: dict[str, Any] = {"dataset": "folder", "data": folder, "layout": "utd20"}
         data = load_federated_data(load_config(None, settings, **options).data, seed=0)
         print("model,seed,accuracy,seconds")
         print(f"pooled logistic regression,,{logistic_regression(data):.4f},", flush=True)

@@ -78,8 +78,8 @@ class Preprocessor:
                 f"but this one has {clip.shape}. Pass the layout that it was recorded in."
             )
         clip = clip[:persons]
-        seen = ~np.isnan(clip[..., 0]).all(axis=2)
-        usable = seen.any(axis=0).nonzero()[0]
+        seen = ~np.all(np.isnan(clip[..., 0]), axis=2)
+        usable = np.flatnonzero(seen.any(axis=0))
         if not len(usable):
             raise InputError("The clip has no frame with a person in it.")
         positions = self._sample(len(usable), length, rng)
@@ -106,7 +106,7 @@ class Preprocessor:
 
         if rng is not None:
             # A 2D clip must stay flat, as it is in evaluation.
-            planar = ~(np.abs(probes[..., 2]) > 0).any(axis=(1, 2, 3))
+            planar = ~np.any(np.abs(probes[..., 2]) > 0, axis=(1, 2, 3))
             solid = ~planar[:, None, None, None] | (np.abs(matrices[:, :, :2]) > 0).any(axis=2, keepdims=True)
             distortions = random_distortions(count, config.rotation or 0, config.scale or 0, rng)
             matrices = matrices @ distortions[:, None] * solid

@@ -69,7 +69,8 @@ def strip_figure(view: ClipView) -> Figure:
     row_height = min(12 / columns * up / across, 3.5) + 0.3
     chart_height = _chart_height(view)
     figure = Figure(figsize=(12, rows * row_height + chart_height + 1), dpi=110)
-    poses, chart = figure.subfigures(2, 1, height_ratios=[rows * row_height, chart_height + 0.6])
+    parts = figure.add_gridspec(2, 1, height_ratios=[rows * row_height, chart_height + 0.6])
+    poses, chart = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
     for position, frame in enumerate(frames, 1):
         axes = _pose_axes(poses.add_subplot(rows, columns, position), view)
         axes.set_title(f"frame {frame}")

@@ -95,7 +95,7 @@ def _extract(path: Path, folder: OutputFolder, title: str) -> Extracted:
                     f"{path} ends after {len(frames)} of {video.stated_frames} frames. Is it cut off?"
                 )
             unfinished(skeleton).replace(skeleton)
-    return Extracted(path, skeleton, np.isnan(load_frames(skeleton)).all(axis=(1, 2)), was_finished)
+    return Extracted(path, skeleton, np.all(np.isnan(load_frames(skeleton)), axis=(1, 2)), was_finished)
 
 
 def _follow(video: Video, checkpoint: Path, title: str) -> list[np.ndarray]:

@@ -58,7 +58,7 @@ def as_numbers(array: ArrayLike, name: str) -> Floats:
 
 def _unseen_zeros(person: Floats) -> Mask:
     """Joints at exactly zero, except the one that a clip was centred on, which the others surround."""
-    zero = ~person.any(axis=2)
+    zero = ~np.any(person, axis=2)
     present = ~(zero | np.isnan(person[..., 0])).all(axis=1)
     always = np.flatnonzero(zero[present].all(axis=0))
     if present.any() and len(always) == 1 and (person[..., :2] < 0).any():

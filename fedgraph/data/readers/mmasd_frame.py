@@ -52,7 +52,7 @@ def _read_any(content: bytes) -> Floats:
         result = array.item()
         if result is None:
             return np.empty(0, dtype=np.float32)
-        array = result.get("joints") if isinstance(result, dict) else None
+        array = result["joints"] if isinstance(result, dict) and "joints" in result else array
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
         raise InputError("it holds no joints")
     with np.errstate(over="ignore"):

@@ -36,7 +36,7 @@ def place_missing_joints(joints: Floats, layout: Layout) -> Floats:
 
     children = np.flatnonzero(np.array(layout.parents) >= 0)
     parents = np.array(layout.parents)[children]
-    known = seen[affected].any(axis=1)
+    known = np.any(seen[affected], axis=1)
     while True:
         count = known.sum()
         for target, source in ((children, parents), (parents, children)):
