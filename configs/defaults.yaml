@@ -4,10 +4,14 @@ demo:
     apfl: {alpha: 0.5}
 # Chosen on validation folds of the training subjects: see docs/evidence.md.
 irds:
-  preprocess: {normalise: facing, rotation: 0.15, shrink: 0.7}
-  train: {rounds: 16, label_smoothing: 0.1}
+  preprocess: {rotation: 0.2, shrink: 0.4}
+  train: {rounds: 24, lr: 0.08, label_smoothing: 0.1}
   sizes:
-    tiny: {preprocess: {frames: 16}}
+    stgat/tiny:
+      preprocess: {frames: 16}
+      model: {architecture: {heads: 4, joint_embedding: true}}
+    freqmixformer/tiny:
+      preprocess: {frames: 16}
 # Users' folders are small, so a round is few steps. Chosen on validation subjects of UTD-MHAD.
 folder:
   preprocess: {rotation: 0.15}

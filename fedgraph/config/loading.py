@@ -56,9 +56,7 @@ def load_config(
     for flag in required:
         if flat.get(FLAG_KEYS[flag]) is None:
             raise InputError(f"No {flag} was chosen. Try: fedgraph run --method apfl --dataset demo")
-    dataset, size = flat.get("data.dataset", DataConfig.dataset), flat.get("model.size", ModelConfig.size)
-    defaults = _defaults_for(str(dataset), str(size))
-    return build(RunConfig, _with_method_section(_merge(defaults, chosen)))
+    return build(RunConfig, _with_method_section(_merge(_defaults_for(flat), chosen)))
 
 
 def recipe_names() -> list[str]:
@@ -85,10 +83,13 @@ def read_config(config: str | os.PathLike[str]) -> Values:
     return _overlay(read_config(_recipe_path(parent)), own) if parent else own
 
 
-def _defaults_for(dataset: str, size: str) -> Values:
+def _defaults_for(chosen: Values) -> Values:
+    """The data set's own defaults, with those that it has for this model at this size."""
+    dataset = str(chosen.get("data.dataset", DataConfig.dataset))
     defaults = read_yaml(bundled_dir("configs") / "defaults.yaml").get(dataset, {})
     by_size = defaults.pop("sizes", {})
-    return _merge(defaults, by_size.get(size, {}))
+    model = {"model.name": ModelConfig.name, "model.size": ModelConfig.size} | flatten(defaults) | chosen
+    return _merge(defaults, by_size.get(f"{model['model.name']}/{model['model.size']}", {}))
 
 
 def _recipe_path(name: str) -> Path:

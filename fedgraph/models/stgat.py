@@ -14,7 +14,14 @@ from fedgraph.nn.stgat_block import MotionEmbedding, STGATBlock
 from fedgraph.nn.stgat_conv import STGATConv
 from fedgraph.skeleton import LayoutLike
 
-_SHARED = {"heads": 8, "window": 3, "taps": 7, "gate_index": "reference", "per_frame": False}
+_SHARED = {
+    "heads": 8,
+    "window": 3,
+    "taps": 7,
+    "gate_index": "reference",
+    "per_frame": False,
+    "joint_embedding": False,
+}
 _ATTENTION_PARAMETERS = (".attention.query.weight", ".attention.key.weight", ".attention.prior")
 _NARROWEST_EMBEDDING = 8
 
@@ -32,6 +39,8 @@ class STGAT(SkeletonModel):
         widths: Each block's output width.
         strides: Each block's stride along frames.
         taps: The odd length of the temporal convolutions.
+        joint_embedding: Beyond the paper: add a learned vector for each joint to the embedding. Without
+            it, a node knows which joint it is only from where it lies.
         heads, window, gate_index, per_frame: As for `STGATConv`.
     """
 
@@ -52,13 +61,17 @@ class STGAT(SkeletonModel):
         self.architecture = plan = _checked(self.architecture)
         channels = plan["embedding"]
         self.embedding = MotionEmbedding(COORDINATES, channels, backend=self.backend)
+        joints = self.layout.num_joints
+        self.joint_embedding = (
+            nn.Parameter(torch.randn(joints, channels)) if plan["joint_embedding"] else None
+        )
         self.blocks = nn.ModuleList()
         for width, stride in zip(plan["widths"], plan["strides"], strict=True):
             attention = STGATConv(
                 channels,
                 width,
                 self.layout.edge_index,
-                self.layout.num_joints,
+                joints,
                 plan["heads"],
                 plan["window"],
                 gate_index=plan["gate_index"],
@@ -76,7 +89,7 @@ class STGAT(SkeletonModel):
         sequences, counts = clips.flatten(0, 1), None
         if distinct := distinct_sequences(clips):
             sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
-        x = self.embedding(sequences, counts)
+        x = self._embed(sequences, counts)
         for block in self.blocks:
             x = block(x, counts)
         # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
@@ -96,13 +109,17 @@ class STGAT(SkeletonModel):
         present = sequences.flatten(1).any(1)
         joints = self.layout.num_joints
         with self.evaluating():
-            x = self.embedding(sequences[present] if present.any() else sequences)
+            x = self._embed(sequences[present] if present.any() else sequences)
             maps = []
             for block in self.blocks:
                 _, graphs = block.get_submodule("attention")(x, return_attention_weights=True)
                 maps.append(graphs.reshape(-1, joints, joints).mean(0))
                 x = block(x)
         return torch.stack(maps).mean(0)
+
+    def _embed(self, sequences: Tensor, counts: Tensor | None = None) -> Tensor:
+        x = self.embedding(sequences, counts)
+        return x if self.joint_embedding is None else x + self.joint_embedding.to(x.dtype)
 
 
 def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,6 +137,7 @@ def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"`embedding` must be at least {_NARROWEST_EMBEDDING}, not {plan['embedding']}.")
     if plan["taps"] % 2 == 0:
         raise InputError(f"`taps` must be odd, not {plan['taps']}.")
-    if not isinstance(plan["per_frame"], bool):
-        raise InputError(f"`per_frame` must be true or false, not {plan['per_frame']!r}.")
+    for name in ("per_frame", "joint_embedding"):
+        if not isinstance(plan[name], bool):
+            raise InputError(f"`{name}` must be true or false, not {plan[name]!r}.")
     return plan
