@@ -19,17 +19,23 @@ compare() {
   cp "$runs/$name/comparison.md" "$here/$name.md"
 }
 
+# reuse FROM TO METHOD...: a run that two tables share is trained once.
+reuse() {
+  local from=$runs/$1 to=$runs/$2
+  for method in "${@:3}"; do
+    if [ -f "$from/$method/seed-0/summary.json" ] && [ ! -d "$to/$method" ]; then
+      mkdir -p "$to/$method" && cp -r "$from/$method/seed-0" "$to/$method"
+    fi
+  done
+}
+
 trees() {
   python -m benchmarks.irds_baselines --data "$data" --validation >"$here/pooled-validation.csv"
   python -m benchmarks.irds_baselines --data "$data" >"$here/pooled-test.csv"
 }
 
 validation() {
-  compare validation --methods fedavg --seeds 0 --validation --folds 5
-}
-
-validation-streams() {
-  compare validation-streams --methods fedavg --seeds 0 --validation --folds 5 --streams joint,bone
+  python -m benchmarks.evidence.validation --data "$data" --out "$runs/validation" >"$here/validation.csv"
 }
 
 frozen() {
@@ -47,6 +53,7 @@ subjects() {
 
 subjects-one-seed() {
   local ablations=cf-stgat+method.clustering=false,cf-stgat+method.fusion=false
+  reuse subjects subjects-one-seed fedavg cf-stgat
   compare subjects-one-seed --clients-by subject --seeds 0 --methods "fedavg,cf-stgat,fedprox,moon,fedclar,$ablations"
 }
 
@@ -57,6 +64,7 @@ sites() {
 
 backbones() {
   local freq=fedavg+model.name=freqmixformer
+  reuse sites backbones fedavg
   compare backbones --rounds 12 --seeds 0 \
     --methods "fedavg,fedavg+model.architecture.per_frame=true,$freq,$freq+model.architecture.dct_axis=time"
 }
@@ -65,5 +73,5 @@ random-split() {
   compare random-split --rounds 12 --seeds 0 --split random --methods fedavg
 }
 
-[ $# -gt 0 ] || set -- trees validation validation-streams frozen themes subjects subjects-one-seed sites backbones random-split
+[ $# -gt 0 ] || set -- trees validation frozen themes subjects subjects-one-seed sites backbones random-split
 for study in "$@"; do "$study"; done
