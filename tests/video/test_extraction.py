@@ -62,11 +62,11 @@ def test_from_video_to_a_prediction(cli, extracted, real_data, tmp_path):
     options = ["--dataset", "folder", "--data", folder]
     assert "line 2: label is empty" in cli("data", "info", *options).stderr
     rows = [
-        f"{name}.npy,{label},{subject},{start},{start + 25}"
+        f"{name}.npy,{label},{subject},{start},{start + 25},{'test' if subject == 3 else 'train'}"
         for name, label in (("one_person", "balance"), ("several_people", "wave"))
         for subject, start in enumerate(range(0, 100, 25))
     ]
-    (folder / "clips.csv").write_text("\n".join(["path,label,subject,start,end", *rows]))
+    (folder / "clips.csv").write_text("\n".join(["path,label,subject,start,end,split", *rows]))
     settings = ["preprocess.frames=4", "train.local_epochs=5", "train.lr=0.02", "report=false"]
     options += ["--clients-by", "iid", "--clients", 1, "--backend", "reference", "--out", tmp_path / "run"]
     options += [f"--set={setting}" for setting in settings]
@@ -74,7 +74,9 @@ def test_from_video_to_a_prediction(cli, extracted, real_data, tmp_path):
     result = cli(
         "predict", tmp_path / "run", *sorted(folder.glob("*.npy")), "--window=25", "--stride=25", "--json"
     )
-    assert [row["label"] for row in json.loads(result.stdout)] == ["balance"] * 4 + ["wave"] * 4
+    # Six clips teach nothing general, so only the windows that were trained on have a sure label.
+    labels = [row["label"] for row in json.loads(result.stdout) if row["end"] <= 75]
+    assert labels == ["balance"] * 3 + ["wave"] * 3
 
     filled = (folder / "clips.csv").read_text()
     assert cli("data", "extract", real_data / "video", "--out", folder).stdout.count("already done") == 2
