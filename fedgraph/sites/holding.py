@@ -97,4 +97,4 @@ class Holding:
         store = copy.copy(self.data.store)
         store.classes, store.labels = plan.classes, np.array(numbers, dtype=np.int64)[store.labels]
         load = partial(load_batch, store, Preprocessor(config.preprocess, store.layout))
-        return ClientData(client, train, test, support, store.labels, store.subjects, load)
+        return ClientData(client, train, test, support, store.labels, store.subjects.tolist(), load)

@@ -111,7 +111,8 @@ class SitesRunner:
         patient, self._first = self._first or (sample.final and quorum > 0), False
         gathered = self._switchboard.gather(Call(label, list(requests), letter_for, quorum, counts, patient))
         silent = [site for site in requests if site not in gathered.answers]
-        line = {"round": sample.round_number, "kind": sample.kind, "silent": silent, "rejected": faults}
+        line: Payload = {"round": sample.round_number, "kind": sample.kind}
+        line |= {"silent": silent, "rejected": faults}
         line |= {"seconds": round(gathered.seconds, 3), "site_seconds": round(max(site_seconds), 3)}
         with self._exchanges_file.open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")

@@ -76,7 +76,7 @@ def serve(
     **flags: Any,
 ) -> RunResult:
     """Start or continue a run among the sites that `connect` reaches. The rest is as for `fedgraph.run`."""
-    load = partial(load_config, config, settings, **flags)
+    load: Load = partial(load_config, config, settings, **flags)
     folder = None if out is None else RunFolder(out.expanduser())
     if resume and folder is None:
         folder = RunFolder.latest_default(_named_for_sites(load()))
