@@ -79,7 +79,7 @@ def read_config(config: str | os.PathLike[str]) -> Values:
             f"{FORMAT_VERSION}. Upgrade fedgraph."
         )
     parent = values.pop("extends", None)
-    own = reduce(_merge, (_nest(key, value) for key, value in values.items()), {})
+    own: Values = reduce(_merge, (_nest(key, value) for key, value in values.items()), {})
     return _overlay(read_config(_recipe_path(parent)), own) if parent else own
 
 

@@ -51,4 +51,4 @@ class Ditto(FedAvg):
         return {"model": shared.weights()}, {"personal": personal.weights()}
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
-        return single(state.get("personal", message["model"]))
+        return single(state.get("personal") or message["model"])

@@ -21,8 +21,13 @@ class FedAvg(Method):
     over the clients that replied, batch norm's running statistics included.
     """
 
-    scored_with = "the global model"
-    unseen_scored_with = "the global model"
+    @property
+    def scored_with(self) -> str:
+        return "the global model"
+
+    @property
+    def unseen_scored_with(self) -> str:
+        return "the global model"
 
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return {"model": pick(self.task.initial, self.shared)}

@@ -84,7 +84,7 @@ def _unpad(padded: np.ndarray) -> Floats:
     """
     clip = np.array(padded, dtype=np.float32, order="C")
     poses = clip.reshape(*clip.shape[:2], -1)
-    present = poses.any(axis=2)
+    present = np.asarray(poses.any(axis=2))
     length = _period(poses[0]) if present[0].all() else np.flatnonzero(present.any(axis=0)).max(initial=0) + 1
     clip[~present] = np.nan
     return clip[:, :length]

@@ -44,8 +44,8 @@ def _distance(person: Track, newcomer: Track) -> float:
     if np.isin(newcomer.frames, person.frames).any():
         return np.inf
     last = person.coordinates[np.searchsorted(person.frames, newcomer.frames[0]) - 1]
-    centres = np.nanmean([last, newcomer.coordinates[0]], axis=1, dtype=np.float64)
-    return float(np.linalg.norm(centres[0] - centres[1]))
+    before, after = (np.nanmean(pose, axis=0, dtype=np.float64) for pose in (last, newcomer.coordinates[0]))
+    return float(np.linalg.norm(before - after))
 
 
 def _spread(body: Track) -> float:
