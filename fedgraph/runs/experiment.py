@@ -100,7 +100,7 @@ def client_data(config: RunConfig, data: FederatedData) -> list[ClientData]:
         if name not in names:
             raise unknown_name("client in federation.unseen", name, names)
     load = partial(load_batch, data.store, Preprocessor(config.preprocess, data.layout))
-    labels, subjects = data.store.labels, data.store.subjects
+    labels, subjects = data.store.labels, data.store.subjects.tolist()
     held = []
     for index, split in enumerate(data.clients):
         held.append(ClientData(*divide_clips(config, split, index), labels, subjects, load))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from queue import Empty, SimpleQueue
+from typing import Any
 
 import torch
 from torch.distributed import ProcessGroupGloo, Store
@@ -59,7 +60,7 @@ class Link:
         self.peer: str | None = None
         self.cause = ""
         self._place, self._side, self._deliver = place, side, deliver
-        self._group: ProcessGroupGloo | None = None
+        self._group: Any = None  # a ProcessGroupGloo, whose type stub lacks `send` and `recv`
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._quiet = Stopwatch()
         self._closing = threading.Event()
@@ -122,7 +123,7 @@ class Link:
             if self._closing.wait(TICK_SECONDS / 2):
                 return
         self.peer = store.get(f"process-{1 - self._side}").decode()
-        options = ProcessGroupGloo._Options()
+        options = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
         options._devices = [_device(self._place.interface)]
         options._timeout, options._threads = _CONNECTING, 1
         group = ProcessGroupGloo(store, self._side, 2, options)
@@ -146,11 +147,9 @@ class Link:
             return b""
 
     def _transmit(self, tensor: torch.Tensor) -> None:
-        assert self._group is not None
         self._group.send([tensor], 1 - self._side, _DATA_TAG).wait(_NO_LIMIT)
 
     def _receive(self, tensor: torch.Tensor) -> torch.Tensor:
-        assert self._group is not None
         self._group.recv([tensor], 1 - self._side, _DATA_TAG).wait(_NO_LIMIT)
         self._quiet.reset()
         return tensor
