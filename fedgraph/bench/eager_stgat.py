@@ -115,11 +115,15 @@ class EagerSTGAT(nn.Module):
         embedding: int,
         heads: int = 8,
         window: int = 3,
+        joint_embedding: bool = False,
     ) -> None:
         super().__init__()
         self.input_map = conv_norm(3, embedding // 2)
         self.diff_map1, self.diff_map2, self.diff_map3, self.diff_map4 = (
             conv_norm(3, embedding // 8) for _ in range(4)
+        )
+        self.joint_embedding = (
+            nn.Parameter(torch.randn(layout.num_joints, embedding)) if joint_embedding else None
         )
         shapes = zip([embedding, *widths], widths, strides, strict=False)
         self.graph_layers = nn.Sequential(*(EagerBlock(*shape, layout, heads, window) for shape in shapes))
@@ -135,5 +139,8 @@ class EagerSTGAT(nn.Module):
             self.diff_map3(F.pad(-by_one, (0, 0, 0, 1))),
             self.diff_map4(F.pad(-by_two, (0, 0, 0, 2))),
         ]
-        x = self.graph_layers(F.leaky_relu_(torch.cat(signals, dim=1), SLOPE))
+        x = F.leaky_relu_(torch.cat(signals, dim=1), SLOPE)
+        x = self.graph_layers(
+            x if self.joint_embedding is None else x + self.joint_embedding.t().unsqueeze(1)
+        )
         return self.fc(x.mean(dim=(2, 3)).unflatten(0, clips.shape[:2]).mean(dim=1))

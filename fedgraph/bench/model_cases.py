@@ -26,7 +26,8 @@ def eager_twin(model: SkeletonModel) -> nn.Module:
     plan = model.architecture
     twin: nn.Module
     if isinstance(model, STGAT):
-        twin = EagerSTGAT(model.layout, model.num_classes, plan["widths"], plan["strides"], plan["embedding"])
+        settings = ("widths", "strides", "embedding", "heads", "window", "joint_embedding")
+        twin = EagerSTGAT(model.layout, model.num_classes, **{name: plan[name] for name in settings})
     else:
         sizes = model.num_classes, model.num_frames, model.num_persons
         twin = EagerFreqMixFormer(model.layout, *sizes, plan["widths"], plan["depths"])

@@ -62,6 +62,9 @@ _FREQMIX_SHORTCUT = {"shortcut.conv": ["conv"], "shortcut.norm": ["bn"]}
 def stgat_keys(blocks: int) -> KeyTable:
     table = {f"embedding.signals.{index}": [f"{name}.0"] for index, name in enumerate(_STGAT_SIGNALS)}
     table |= {"embedding.norm": [f"{name}.1" for name in _STGAT_SIGNALS], "classifier": ["fc"]}
+    table["joint_embedding"] = [
+        "joint_embedding"
+    ]  # the benchmarks' eager model has one; the authors' lack it
     for index in range(blocks):
         table |= _nested(STGAT_BLOCK, f"blocks.{index}", f"graph_layers.{index}")
     return table

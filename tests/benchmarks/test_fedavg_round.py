@@ -8,6 +8,7 @@ from fedgraph.runs.experiment import Experiment
 @pytest.mark.slow
 def test_the_plain_loop_does_the_same_work(tmp_path):
     settings = {"preprocess.frames": 4, "train.lr": 0.002}
+    settings |= {"model.architecture.heads": 4, "model.architecture.joint_embedding": True}
     config = load_config(None, settings, method="fedavg", dataset="demo", model="stgat", rounds=3)
     experiment, twin = with_eager_twin(Experiment.prepare(config, CPU))
     rounds = OurRounds(experiment, tmp_path)
