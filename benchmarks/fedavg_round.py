@@ -138,6 +138,10 @@ def with_eager_twin(experiment: Experiment) -> tuple[Experiment, nn.Module]:
     task = experiment.method.task
     model = task.seeded_model("initial")
     twin = eager_twin(model)
+    # A `Learner` weighs a batch norm's first batches more than the plain loop does, so start past them.
+    for name, counter in model.named_buffers():
+        if name.endswith("num_batches_tracked"):
+            counter.fill_(100)
     method = build_method(experiment.config, replace(task, pretrained=copy_weights(live_tensors(model))))
     return replace(experiment, method=method), twin
 
