@@ -38,6 +38,12 @@ from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.workers.machine import reproducible_torch
 
 LEAST_SPEEDUP, MOST_OUTSIDE = 4.0, 0.10
+# The size's own model and frames, whatever a data set's recipe changes: the eager twin has no other form.
+TINY_PRESET = (
+    "model.architecture.heads=8",
+    "model.architecture.joint_embedding=false",
+    "preprocess.frames=32",
+)
 CPU = torch.device("cpu")
 
 
@@ -158,7 +164,8 @@ def main() -> None:
     chosen = {"dataset": arguments.dataset, "data": arguments.data, "model": "stgat", "size": "tiny"}
     try:
         # One more round than is played, since the last has extra work.
-        config = load_config(None, arguments.set, method="fedavg", rounds=arguments.rounds + 1, **chosen)
+        settings = [*TINY_PRESET, *arguments.set]
+        config = load_config(None, settings, method="fedavg", rounds=arguments.rounds + 1, **chosen)
         experiment, twin = with_eager_twin(Experiment.prepare(config, CPU))
     except InputError as error:
         parser.error(str(error))

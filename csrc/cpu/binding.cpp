@@ -39,7 +39,8 @@ void run_tasks(int count, const std::function<void(int)>& task) {
   };
   {
     const py::gil_scoped_release others_may_run;
-    if (torch_parallel_for(0, count, 1, run, &job) != 0) throw std::runtime_error("torch could not start its threads");
+    if (torch_parallel_for(0, count, 1, run, &job) != 0)
+      throw std::runtime_error("torch could not start its threads");
   }
   for (const std::exception_ptr& failure : job.failures) {
     if (failure) std::rethrow_exception(failure);
@@ -62,10 +63,13 @@ Index size(Tensor tensor, int axis) { return tensor.attr("size")(axis).cast<Inde
 template <class E>
 Activations<E> activations(Tensor tensor) {
   const py::tuple shape = tensor.attr("shape");
-  return {data<E>(tensor), shape[0].cast<Index>(), shape[1].cast<Index>(), shape[2].cast<Index>(), shape[3].cast<Index>()};
+  return {data<E>(tensor), shape[0].cast<Index>(), shape[1].cast<Index>(), shape[2].cast<Index>(),
+          shape[3].cast<Index>()};
 }
 
-Window window_of(Tensor graph) { return {size(graph, -3), size(graph, -2) / size(graph, -1), size(graph, -1)}; }
+Window window_of(Tensor graph) {
+  return {size(graph, -3), size(graph, -2) / size(graph, -1), size(graph, -1)};
+}
 
 // (query, key, query_pad, gate, prior, mask). Backward has no prior.
 template <class E>
@@ -83,7 +87,8 @@ Attention<E> attention(py::tuple tensors) {
 // Of (query, key, query_pad, gate).
 template <class E>
 AttentionGradients<E> attention_gradients(py::tuple tensors) {
-  return {activations<E>(tensors[0]), activations<E>(tensors[1]), data<Real<E>>(tensors[2]), data<Real<E>>(tensors[3])};
+  return {activations<E>(tensors[0]), activations<E>(tensors[1]), data<Real<E>>(tensors[2]),
+          data<Real<E>>(tensors[3])};
 }
 
 // Of (x, graph, weight, bias).
@@ -100,7 +105,8 @@ void bind_attention(py::module_ m) {
     graph_forward(attention<E>(scores), data<R>(probabilities), data<R>(graph));
   });
   m.def("graph_backward", [](py::tuple scores, Tensor probabilities, Tensor grad, py::tuple grads) {
-    graph_backward(attention<E>(scores), data<R>(probabilities), data<R>(grad), attention_gradients<E>(grads));
+    graph_backward(attention<E>(scores), data<R>(probabilities), data<R>(grad),
+                   attention_gradients<E>(grads));
   });
   m.def("mix_forward", [](Tensor x, Tensor graph, Tensor weight, Tensor bias, Tensor y) {
     const Mix<E> mix{window_of(graph), activations<const E>(x), data<R>(weight)};
@@ -115,10 +121,12 @@ void bind_attention(py::module_ m) {
     const Mix<E> mix{graphs.window, activations<const E>(x), data<R>(weight)};
     frame_forward(mix, graphs, data<R>(bias), activations<E>(y));
   });
-  m.def("frame_backward", [](Tensor x, py::tuple scores, Tensor weight, Tensor grad, py::tuple mix_grads, py::tuple score_grads) {
+  m.def("frame_backward", [](Tensor x, py::tuple scores, Tensor weight, Tensor grad, py::tuple mix_grads,
+                             py::tuple score_grads) {
     const Attention<E> graphs = attention<E>(scores);
     const Mix<E> mix{graphs.window, activations<const E>(x), data<R>(weight)};
-    frame_backward(mix, graphs, activations<const E>(grad), mix_gradients<E>(mix_grads), attention_gradients<E>(score_grads));
+    frame_backward(mix, graphs, activations<const E>(grad), mix_gradients<E>(mix_grads),
+                   attention_gradients<E>(score_grads));
   });
 }
 
@@ -127,61 +135,70 @@ void bind_dense(py::module_ m) {
   using R = Real<E>;
   py::class_<Convolution<E>>(m, "Convolution", py::module_local())
       .def(py::init([](Tensor x, Tensor weight, Index stride, Index dilation) {
-             return Convolution<E>{activations<const E>(x), data<R>(weight), size(weight, 0), stride, dilation};
+             return Convolution<E>{activations<const E>(x), data<R>(weight), size(weight, 0), stride,
+                                   dilation};
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
-      .def("forward",
-           [](const Convolution<E>& self, Tensor bias, Tensor y) { convolution_forward(self, data<R>(bias), activations<E>(y)); })
+      .def("forward", [](const Convolution<E>& self, Tensor bias,
+                         Tensor y) { convolution_forward(self, data<R>(bias), activations<E>(y)); })
       .def("input_gradient",
            [](const Convolution<E>& self, Tensor grad, Tensor grad_x) {
              convolution_input_gradient(self, activations<const E>(grad), activations<E>(grad_x));
            })
-      .def("weight_gradient", [](const Convolution<E>& self, Tensor grad, Tensor grad_weight, Tensor grad_bias) {
-        convolution_weight_gradient(self, activations<const E>(grad), data<R>(grad_weight), data<R>(grad_bias));
-      });
+      .def("weight_gradient",
+           [](const Convolution<E>& self, Tensor grad, Tensor grad_weight, Tensor grad_bias) {
+             convolution_weight_gradient(self, activations<const E>(grad), data<R>(grad_weight),
+                                         data<R>(grad_bias));
+           });
 
   py::class_<Norm<E>>(m, "Norm", py::module_local())
-      .def(py::init([](Tensor x, Tensor counts, Tensor weight, Tensor statistics, bool from_batch, double eps, double slope) {
+      .def(py::init([](Tensor x, Tensor counts, Tensor weight, Tensor statistics, bool from_batch, double eps,
+                       double slope) {
              const Index sequences = counts.is_none() ? 1 : size(x, 0), channels = size(x, -1);
              const Index rows = x.attr("numel")().cast<Index>() / sequences / channels;
-             return Norm<E>{data<E>(x), sequences, rows, channels, data<R>(counts), data<R>(weight), data<R>(statistics),
-                            from_batch, eps, slope};
+             return Norm<E>{data<E>(x),      sequences,           rows,       channels, data<R>(counts),
+                            data<R>(weight), data<R>(statistics), from_batch, eps,      slope};
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
-      .def("forward",
-           [](const Norm<E>& self, Tensor bias, Tensor residual, Tensor y) {
-             norm_forward(self, data<R>(bias), data<E>(residual), data<E>(y));
-           })
-      .def("backward", [](const Norm<E>& self, Tensor y, Tensor grad, Tensor grad_sum, Tensor grad_x, Tensor grad_weight,
-                          Tensor grad_bias) {
-        norm_backward(self, data<E>(y), data<E>(grad), data<E>(grad_sum), data<E>(grad_x), data<R>(grad_weight),
-                      data<R>(grad_bias));
+      .def("forward", [](const Norm<E>& self, Tensor bias, Tensor residual,
+                         Tensor y) { norm_forward(self, data<R>(bias), data<E>(residual), data<E>(y)); })
+      .def("backward", [](const Norm<E>& self, Tensor y, Tensor grad, Tensor grad_sum, Tensor grad_x,
+                          Tensor grad_weight, Tensor grad_bias) {
+        norm_backward(self, data<E>(y), data<E>(grad), data<E>(grad_sum), data<E>(grad_x),
+                      data<R>(grad_weight), data<R>(grad_bias));
       });
 }
 
 // (rows, columns, weight)
 template <class T>
 RankOneMaps<T> rank_one_maps(py::tuple tensors) {
-  return {data<T>(tensors[0]), data<T>(tensors[1]), data<T>(tensors[2]),
-          size(tensors[0], 0), size(tensors[0], 1), size(tensors[2], 0), size(tensors[0], 2)};
+  return {data<T>(tensors[0]), data<T>(tensors[1]), data<T>(tensors[2]), size(tensors[0], 0),
+          size(tensors[0], 1), size(tensors[2], 0), size(tensors[0], 2)};
 }
 
 // (values, dynamic, prior, scale)
 template <class E>
 ChannelMix<E> channel_mix(py::tuple tensors) {
   using R = Real<E>;
-  return {activations<const E>(tensors[0]), data<R>(tensors[1]), data<R>(tensors[2]), data<R>(tensors[3]),
-          size(tensors[1], 1), size(tensors[1], 2), size(tensors[2], 1)};
+  return {activations<const E>(tensors[0]),
+          data<R>(tensors[1]),
+          data<R>(tensors[2]),
+          data<R>(tensors[3]),
+          size(tensors[1], 1),
+          size(tensors[1], 2),
+          size(tensors[2], 1)};
 }
 
 template <class E>
 void bind_freq(py::module_ m) {
   using R = Real<E>;
-  m.def("rank_one_forward", [](py::tuple maps, Tensor out) { rank_one_forward(rank_one_maps<R>(maps), data<R>(out)); });
+  m.def("rank_one_forward",
+        [](py::tuple maps, Tensor out) { rank_one_forward(rank_one_maps<R>(maps), data<R>(out)); });
   m.def("rank_one_backward", [](py::tuple maps, Tensor grad, py::tuple grads) {
     rank_one_backward(rank_one_maps<R>(maps), data<R>(grad), data<R>(grads[0]), data<R>(grads[1]));
   });
-  m.def("channel_mix_forward", [](py::tuple mix, Tensor y) { channel_mix_forward(channel_mix<E>(mix), activations<E>(y)); });
+  m.def("channel_mix_forward",
+        [](py::tuple mix, Tensor y) { channel_mix_forward(channel_mix<E>(mix), activations<E>(y)); });
   m.def("channel_mix_backward", [](py::tuple mix, Tensor grad, py::tuple grads) {
     channel_mix_backward(channel_mix<E>(mix), activations<const E>(grad),
                          {activations<E>(grads[0]), data<R>(grads[1]), data<R>(grads[2]), data<R>(grads[3])});

@@ -35,7 +35,8 @@ void mix_forward(const Mix<E>& operands, const Real<E>* graph, const Real<E>* bi
 }
 
 template <class E>
-void mix_backward(const Mix<E>& operands, const Real<E>* graph, Activations<const E> grad_y, const MixGradients<E>& grads) {
+void mix_backward(const Mix<E>& operands, const Real<E>* graph, Activations<const E> grad_y,
+                  const MixGradients<E>& grads) {
   const Window window = operands.window;
   mix_reversed(operands, clip_graphs<E>(window, graph), grad_y, grads);
 
@@ -43,14 +44,16 @@ void mix_backward(const Mix<E>& operands, const Real<E>* graph, Activations<cons
   share_out(grad_y.sequences, window.heads, [&](Share share) {
     typename GraphGradient<E>::Scratch scratch;
     share.for_each_run([&](Index sequence, Range heads) {
-      gradient.sum_over_frames(sequence, heads, scratch, grads.graph, [&](const GraphGradientTile<E>& tile, Real<E>* sum) {
-        multiply_add(window.joints, {tile.depth, tile.frames.size()}, tile.h, tile.windows, sum, window.sources());
-      });
+      gradient.sum_over_frames(sequence, heads, scratch, grads.graph,
+                               [&](const GraphGradientTile<E>& tile, Real<E>* sum) {
+                                 multiply_add(window.joints, {tile.depth, tile.frames.size()}, tile.h,
+                                              tile.windows, sum, window.sources());
+                               });
     });
   });
 }
 
-#define INSTANTIATE(E)                                                                       \
+#define INSTANTIATE(E)                                                                      \
   template void mix_forward(const Mix<E>&, const Real<E>*, const Real<E>*, Activations<E>); \
   template void mix_backward(const Mix<E>&, const Real<E>*, Activations<const E>, const MixGradients<E>&);
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)

@@ -69,11 +69,13 @@ void gather(Activations<const E> in, const std::vector<Taps>& taps, Right<E> wei
         for (Index column = 0; column < out.channels; column += weights.width) {
           for (Index frame = tile.first, frames; frame < tile.last; frame += frames) {
             const Taps& used = taps[frame];
-            for (frames = 1; frame + frames < tile.last && used.continues_in(taps[frame + frames], frames);) ++frames;
+            for (frames = 1; frame + frames < tile.last && used.continues_in(taps[frame + frames], frames);)
+              ++frames;
             const Index skipped = used.count ? used.first_source - sources.first : 0;
-            multiply(frames * N, {depth, used.count}, rows.skip(skipped * N).segments_every(used.source_step * N),
-                     weights.panel_at(column).skip(used.first * depth).segments_every(used.step * depth),
-                     out.frame(sequence, frame) + column, out.channels, Start<E>{bias ? bias + column : nullptr});
+            multiply(
+                frames * N, {depth, used.count}, rows.skip(skipped * N).segments_every(used.source_step * N),
+                weights.panel_at(column).skip(used.first * depth).segments_every(used.step * depth),
+                out.frame(sequence, frame) + column, out.channels, Start<E>{bias ? bias + column : nullptr});
           }
         }
       });
@@ -99,7 +101,8 @@ std::vector<Taps> backward_taps(const Convolution<E>& convolution, Index out_fra
   for (Index frame = 0; frame < convolution.x.frames; ++frame) {
     for (Index tap = 0; tap < convolution.taps; ++tap) {
       const Index centre = frame - offset_of(convolution, tap), source = centre / convolution.stride;
-      if (centre >= 0 && centre % convolution.stride == 0 && source < out_frames) taps[frame].add(tap, source);
+      if (centre >= 0 && centre % convolution.stride == 0 && source < out_frames)
+        taps[frame].add(tap, source);
     }
   }
   return taps;
@@ -124,7 +127,8 @@ void convolution_forward(const Convolution<E>& convolution, const Real<E>* bias,
 }
 
 template <class E>
-void convolution_input_gradient(const Convolution<E>& convolution, Activations<const E> grad_y, Activations<E> grad_x) {
+void convolution_input_gradient(const Convolution<E>& convolution, Activations<const E> grad_y,
+                                Activations<E> grad_x) {
   const Index depth = words<E>(grad_y.channels);
   Panels<E> weights(convolution.taps * depth, grad_x.channels);
   for (Index tap = 0; tap < convolution.taps; ++tap) {
@@ -134,8 +138,8 @@ void convolution_input_gradient(const Convolution<E>& convolution, Activations<c
 }
 
 template <class E>
-void convolution_weight_gradient(const Convolution<E>& convolution, Activations<const E> grad_y, Real<E>* grad_weight,
-                                 Real<E>* grad_bias) {
+void convolution_weight_gradient(const Convolution<E>& convolution, Activations<const E> grad_y,
+                                 Real<E>* grad_weight, Real<E>* grad_bias) {
   const Activations<const E> x = convolution.x;
   const Index N = x.joints, depth = words<E>(N), stride = convolution.stride, outputs = grad_y.channels;
   const Index tile_frames = std::max<Index>(kGradientRows / depth, 1);
@@ -175,7 +179,7 @@ void convolution_weight_gradient(const Convolution<E>& convolution, Activations<
   bias_sums.total(grad_bias);
 }
 
-#define INSTANTIATE(E)                                                                                     \
+#define INSTANTIATE(E)                                                                                   \
   template void convolution_forward(const Convolution<E>&, const Real<E>*, Activations<E>);              \
   template void convolution_input_gradient(const Convolution<E>&, Activations<const E>, Activations<E>); \
   template void convolution_weight_gradient(const Convolution<E>&, Activations<const E>, Real<E>*, Real<E>*);

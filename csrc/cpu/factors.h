@@ -84,7 +84,8 @@ Left<E> as_left(Matrix<T> source, Buffer<Real<E>>& scratch) {
   for (Index row = 0; row < source.rows; ++row) {
     for (Index word = 0; word < stride; word += kLanes<E>) {
       const Index column = word * K;
-      store(target + row * stride + word, detail::words_across<E>(source.row(row) + column, source.columns - column));
+      store(target + row * stride + word,
+            detail::words_across<E>(source.row(row) + column, source.columns - column));
     }
   }
   return {target, stride, 1};
@@ -99,7 +100,8 @@ Left<E> transposed_as_left(Matrix<T> source, Index block, Buffer<Real<E>>& scrat
     const Index stride = padded_stride<Real<E>>(source.columns), blocks = source.rows / block;
     Real<E>* target = scratch.reserve(blocks * words<E>(block) * stride);
     for (Index index = 0; index < blocks; ++index) {
-      detail::pack_down<E>(source.row_range(index * block, block), target + index * words<E>(block) * stride, stride);
+      detail::pack_down<E>(source.row_range(index * block, block), target + index * words<E>(block) * stride,
+                           stride);
     }
     return {target, 1, stride};
   }
@@ -126,12 +128,14 @@ class Panels {
   template <class T>
   void put(Index at, Matrix<T> source) {
     for (Index column = 0; column < columns_; column += width_) {
-      detail::pack_down<E>(source.column_range(column, std::min(width_, columns_ - column)), word(at, column), width_);
+      detail::pack_down<E>(source.column_range(column, std::min(width_, columns_ - column)), word(at, column),
+                           width_);
     }
   }
 
   void put_zeros(Index at, Index depth) {
-    for (Index column = 0; column < columns_; column += width_) std::fill_n(word(at, column), depth * width_, 0);
+    for (Index column = 0; column < columns_; column += width_)
+      std::fill_n(word(at, column), depth * width_, 0);
   }
 
   // Puts the columns of `source` from depth `at` on. Its rows count from `first_row`, and those that it
@@ -149,7 +153,8 @@ class Panels {
         for (Index i = 0; i < L; ++i) {
           const Index row = first_row + column + i;
           const bool present = row >= 0 && row < last_row;
-          square[i] = present ? detail::words_across<E>(source.row(row) + skipped, source.columns - skipped) : Vector<E>{};
+          square[i] = present ? detail::words_across<E>(source.row(row) + skipped, source.columns - skipped)
+                              : Vector<E>{};
         }
         transpose(square);
         FEDGRAPH_UNROLL

@@ -14,7 +14,9 @@ template <class E>
 class EdgeSeries {
  public:
   void zero(Index edges, Index frames) { memory_.zeros(edges * (stride_ = padded_stride<Real<E>>(frames))); }
-  void resize(Index edges, Index frames) { memory_.reserve(edges * (stride_ = padded_stride<Real<E>>(frames))); }
+  void resize(Index edges, Index frames) {
+    memory_.reserve(edges * (stride_ = padded_stride<Real<E>>(frames)));
+  }
   Real<E>* operator[](Index edge) const { return memory_.data() + edge * stride_; }
 
  private:
@@ -24,7 +26,8 @@ class EdgeSeries {
 
 // The softmax over the edges from one source, in a vector of frames.
 template <class E>
-void softmax(const Scores<E>& scores, const Edges& edges, Index head, Index source, Index frame, const EdgeSeries<E>& out) {
+void softmax(const Scores<E>& scores, const Edges& edges, Index head, Index source, Index frame,
+             const EdgeSeries<E>& out) {
   const Range from = edges.from(head, source);
   const auto query = scores.query(head, source);
   const Real<E> scale = Real<E>(1) / scores.head_width();
@@ -40,7 +43,8 @@ void softmax(const Scores<E>& scores, const Edges& edges, Index head, Index sour
     store(out[edge] + frame, power);
   }
   const Vector<E> inverse = 1 / total;
-  for (Index edge = from.first; edge < from.last; ++edge) store(out[edge] + frame, load(out[edge] + frame) * inverse);
+  for (Index edge = from.first; edge < from.last; ++edge)
+    store(out[edge] + frame, load(out[edge] + frame) * inverse);
 }
 
 // Calls visit(head, source, the first of a vector of frames) for all that `scores` has read.
@@ -69,7 +73,8 @@ class FrameGraphs final : public Graphs<E> {
     const Window window = attention_.window;
     const Index margin = direction_ == Direction::reversed ? window.reach() : 0;
     sequence_ = sequence;
-    frames_ = {std::max<Index>(frames.first - margin, 0), std::min(frames.last + margin, attention_.query.frames)};
+    frames_ = {std::max<Index>(frames.first - margin, 0),
+               std::min(frames.last + margin, attention_.query.frames)};
     probabilities_.resize(edges_.size(), frames_.size());
     Range{0, window.heads}.for_each_part(scores_.heads_at_once(), [&](Range heads) {
       scores_.read(sequence, frames_, heads);
@@ -132,8 +137,8 @@ class FrameGradients {
     const Window window = attention_.window;
     Real<E>* const grad = frame_grad_.data();
     for (Index i = 0; i < tile.frames.size(); ++i) {
-      multiply(window.joints, {tile.depth}, tile.h.skip(i * window.joints), tile.windows.skip(i * tile.depth), grad,
-               window.sources());
+      multiply(window.joints, {tile.depth}, tile.h.skip(i * window.joints), tile.windows.skip(i * tile.depth),
+               grad, window.sources());
       std::transform(grad, grad + window.graph_size(), sum, sum, std::plus<Real<E>>());
       for (Index source = 0; source < window.sources(); ++source) {
         const Range from = edges_.from(tile.head, source);
@@ -170,8 +175,10 @@ class FrameGradients {
     }
     const auto query = scores_.query(head, source);
     for (Index edge = from.first; edge < from.last; ++edge) {
-      const Vector<E> grad = load(probabilities_[edge] + frame) * (load(edge_grads_[edge] + frame) - expected);
-      scores_.add_gradient(query, scores_.key(head, edges_.target(edge)), frame, grad * (gate / scores_.head_width()));
+      const Vector<E> grad =
+          load(probabilities_[edge] + frame) * (load(edge_grads_[edge] + frame) - expected);
+      scores_.add_gradient(query, scores_.key(head, edges_.target(edge)), frame,
+                           grad * (gate / scores_.head_width()));
     }
     return sum_lanes(expected);
   }
@@ -186,7 +193,8 @@ class FrameGradients {
 }  // namespace
 
 template <class E>
-void frame_forward(const Mix<E>& operands, const Attention<E>& attention, const Real<E>* bias, Activations<E> y) {
+void frame_forward(const Mix<E>& operands, const Attention<E>& attention, const Real<E>* bias,
+                   Activations<E> y) {
   const Edges edges(attention.window, attention.mask);
   mix(operands, frame_graphs(attention, edges), bias, y);
 }
@@ -203,17 +211,18 @@ void frame_backward(const Mix<E>& operands, const Attention<E>& attention, Activ
     typename GraphGradient<E>::Scratch scratch;
     FrameGradients<E> frames(attention, edges);
     share.for_each_run([&](Index sequence, Range heads) {
-      gradient.sum_over_frames(sequence, heads, scratch, mix_grads.graph,
-                               [&](const GraphGradientTile<E>& tile, Real<E>* sum) { frames.collect(tile, sum); });
+      gradient.sum_over_frames(
+          sequence, heads, scratch, mix_grads.graph,
+          [&](const GraphGradientTile<E>& tile, Real<E>* sum) { frames.collect(tile, sum); });
       frames.finish(sequence, heads, attention_grads);
     });
   });
 }
 
-#define INSTANTIATE(E)                                                                                          \
-  template void frame_forward(const Mix<E>&, const Attention<E>&, const Real<E>*, Activations<E>);             \
-  template void frame_backward(const Mix<E>&, const Attention<E>&, Activations<const E>, const MixGradients<E>&, \
-                               const AttentionGradients<E>&);
+#define INSTANTIATE(E)                                                                             \
+  template void frame_forward(const Mix<E>&, const Attention<E>&, const Real<E>*, Activations<E>); \
+  template void frame_backward(const Mix<E>&, const Attention<E>&, Activations<const E>,           \
+                               const MixGradients<E>&, const AttentionGradients<E>&);
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)
 
 }  // namespace fedgraph::cpu

@@ -24,14 +24,16 @@ void for_each_group_of_heads(const Attention<E>& attention, Visit visit) {
 
 // Each edge's score, less the highest from its source.
 template <class E>
-void shifted_scores(const Scores<E>& scores, const Edges& edges, Index head, Index source, Real<E> scale, Real<E>* out) {
+void shifted_scores(const Scores<E>& scores, const Edges& edges, Index head, Index source, Real<E> scale,
+                    Real<E>* out) {
   const Range from = edges.from(head, source);
   const auto query = scores.query(head, source);
   Real<E> highest = std::numeric_limits<Real<E>>::lowest();
   for (Index edge = from.first; edge < from.last; ++edge) {
     const auto key = scores.key(head, edges.target(edge));
     Vector<E> sum{};
-    for (Index frame = 0; frame < scores.padded_frames(); frame += kLanes<E>) sum += scores.products(query, key, frame);
+    for (Index frame = 0; frame < scores.padded_frames(); frame += kLanes<E>)
+      sum += scores.products(query, key, frame);
     out[edge] = sum_lanes(sum) * scale;
     highest = std::max(highest, out[edge]);
   }
@@ -50,7 +52,8 @@ void graph_forward(const Attention<E>& attention, Real<E>* probabilities, Real<E
     const Buffer<Real<E>> memory(edges.size());
     Real<E>* const powers = memory.data();
     for (Index head = heads.first; head < heads.last; ++head) {
-      for (Index source = 0; source < sources; ++source) shifted_scores(scores, edges, head, source, scale, powers);
+      for (Index source = 0; source < sources; ++source)
+        shifted_scores(scores, edges, head, source, scale, powers);
       const Range all{edges.from(head, 0).first, edges.from(head, sources - 1).last};
       for_each_vector<E>(all.size(), [&](Index at, auto count) {
         store(powers + all.first + at, exp_nonpositive(load(powers + all.first + at, count)), count);
@@ -83,7 +86,8 @@ void graph_backward(const Attention<E>& attention, const Real<E>* probabilities,
     for (Index head = heads.first; head < heads.last; ++head) {
       for (Index source = 0; source < window.sources(); ++source) {
         const Index row = (sequence * window.heads + head) * window.sources() + source;
-        const Real<E>*probability = probabilities + row * window.joints, *grad = grad_graph + row * window.joints;
+        const Real<E>*probability = probabilities + row * window.joints,
+              *grad = grad_graph + row * window.joints;
         const Range out = edges.from(head, source);
         Real<E> expected = 0;
         for (Index edge = out.first; edge < out.last; ++edge) {
@@ -93,7 +97,8 @@ void graph_backward(const Attention<E>& attention, const Real<E>* probabilities,
         const auto query = scores.query(head, source);
         for (Index edge = out.first; edge < out.last; ++edge) {
           const Index v = edges.target(edge);
-          const Vector<E> grad_score = broadcast(attention.gate[row] * probability[v] * (grad[v] - expected) * scale);
+          const Vector<E> grad_score =
+              broadcast(attention.gate[row] * probability[v] * (grad[v] - expected) * scale);
           for (Index frame = 0; frame < scores.padded_frames(); frame += kLanes<E>) {
             scores.add_gradient(query, scores.key(head, v), frame, grad_score);
           }
@@ -104,9 +109,10 @@ void graph_backward(const Attention<E>& attention, const Real<E>* probabilities,
   });
 }
 
-#define INSTANTIATE(E)                                                   \
-  template void graph_forward(const Attention<E>&, Real<E>*, Real<E>*); \
-  template void graph_backward(const Attention<E>&, const Real<E>*, const Real<E>*, const AttentionGradients<E>&);
+#define INSTANTIATE(E)                                                              \
+  template void graph_forward(const Attention<E>&, Real<E>*, Real<E>*);             \
+  template void graph_backward(const Attention<E>&, const Real<E>*, const Real<E>*, \
+                               const AttentionGradients<E>&);
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)
 
 }  // namespace fedgraph::cpu

@@ -1,4 +1,5 @@
-// The CPU kernels. Every array is contiguous, and every size is at least one. docs/kernels.md has the mathematics.
+// The CPU kernels. Every array is contiguous, and every size is at least one. docs/kernels.md has the
+// mathematics.
 //
 // B sequences, T frames, N joints, S heads of width d, a window of τ frames, C inputs and C′ outputs.
 // Row w·N + u of a graph is source joint u in frame t + w − τ/2, and column v is the target joint.
@@ -14,7 +15,9 @@ struct Activations {
   E* data;
   Index sequences, frames, joints, channels;
 
-  E* frame(Index sequence, Index index) const { return data + (sequence * frames + index) * joints * channels; }
+  E* frame(Index sequence, Index index) const {
+    return data + (sequence * frames + index) * joints * channels;
+  }
 };
 
 struct Window {
@@ -69,7 +72,8 @@ struct MixGradients {
 template <class E>
 void mix_forward(const Mix<E>& mix, const Real<E>* graph, const Real<E>* bias, Activations<E> y);
 template <class E>
-void mix_backward(const Mix<E>& mix, const Real<E>* graph, Activations<const E> grad_y, const MixGradients<E>& grads);
+void mix_backward(const Mix<E>& mix, const Real<E>* graph, Activations<const E> grad_y,
+                  const MixGradients<E>& grads);
 
 // Both operators in one, with a graph for each frame.
 template <class E>
@@ -89,11 +93,12 @@ struct Convolution {
 template <class E>
 void convolution_forward(const Convolution<E>& convolution, const Real<E>* bias, Activations<E> y);
 template <class E>
-void convolution_input_gradient(const Convolution<E>& convolution, Activations<const E> grad_y, Activations<E> grad_x);
+void convolution_input_gradient(const Convolution<E>& convolution, Activations<const E> grad_y,
+                                Activations<E> grad_x);
 // The weight's gradient is [taps, C, C′].
 template <class E>
-void convolution_weight_gradient(const Convolution<E>& convolution, Activations<const E> grad_y, Real<E>* grad_weight,
-                                 Real<E>* grad_bias);
+void convolution_weight_gradient(const Convolution<E>& convolution, Activations<const E> grad_y,
+                                 Real<E>* grad_weight, Real<E>* grad_bias);
 
 // leaky_relu(batch_norm(x) + residual), on [B, rows, C].
 template <class E>
@@ -113,10 +118,11 @@ void norm_forward(const Norm<E>& norm, const Real<E>* bias, const E* residual, E
 // `grad_sum` is the gradient before the activation, which is the residual's too. With a slope of one that is
 // `grad_y`, and `y` and `grad_sum` are not used. Otherwise `grad_sum` may be `grad_x`.
 template <class E>
-void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum, E* grad_x, Real<E>* grad_weight,
-                   Real<E>* grad_bias);
+void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum, E* grad_x,
+                   Real<E>* grad_weight, Real<E>* grad_bias);
 
-// Has each thread do `repeats` rounds of float multiply-adds from registers. Returns the number of operations.
+// Has each thread do `repeats` rounds of float multiply-adds from registers. Returns the number of
+// operations.
 double spin_multiply_adds(Index repeats);
 
 }  // namespace fedgraph::cpu

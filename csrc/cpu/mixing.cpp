@@ -6,7 +6,9 @@ namespace {
 // Z has about this many rows and columns, which leaves room in a level 2 cache for what surrounds it.
 constexpr Index kTileRows = 128, kTileColumns = 256;
 
-Index frames_per_tile(Window window) { return std::max<Index>((kTileRows + window.joints / 2) / window.joints, 1); }
+Index frames_per_tile(Window window) {
+  return std::max<Index>((kTileRows + window.joints / 2) / window.joints, 1);
+}
 
 template <class E>
 Matrix<E> rows_of(Activations<const E> activations, Index sequence, Range frames) {
@@ -43,7 +45,8 @@ std::vector<Group<E>> group_heads(Window window, Index inputs, Index outputs, Pa
 template <class E>
 class Mixer {
  public:
-  Mixer(Window window, Direction direction, std::unique_ptr<Graphs<E>> graphs, Activations<const E> in, Activations<E> out)
+  Mixer(Window window, Direction direction, std::unique_ptr<Graphs<E>> graphs, Activations<const E> in,
+        Activations<E> out)
       : window_(window),
         direction_(direction),
         graphs_(std::move(graphs)),
@@ -54,7 +57,8 @@ class Mixer {
 
   // Calls on_tile(sequence, frames) before each tile, and on_group(heads, Z) for each of its groups.
   template <class OnTile, class OnGroup>
-  void run(Share share, const std::vector<Group<E>>& groups, const Real<E>* bias, OnTile on_tile, OnGroup on_group) {
+  void run(Share share, const std::vector<Group<E>>& groups, const Real<E>* bias, OnTile on_tile,
+           OnGroup on_group) {
     share.for_each_run([&](Index sequence, Range run) {
       graphs_->prepare(sequence, run);
       if (!graphs_->differ_between_frames()) graph_ = as_factor(run.first, {0, window_.heads});
@@ -67,7 +71,8 @@ class Mixer {
           const Left<E> z_rows = as_left<E>(z, z_words_);
           const Depth depth{words<E>(z.columns)};
           if (&group == &groups.back()) {
-            multiply(z.rows, depth, z_rows, group.weight.right(), out_.frame(sequence, tile.first), out_.channels, start);
+            multiply(z.rows, depth, z_rows, group.weight.right(), out_.frame(sequence, tile.first),
+                     out_.channels, start);
           } else {
             Real<E>* const sums = sums_.reserve(frames_per_tile(window_) * window_.joints * out_.channels);
             multiply(z.rows, depth, z_rows, group.weight.right(), sums, out_.channels, start);
@@ -101,7 +106,8 @@ class Mixer {
   // [N, τN] for the head at `index` in `graph_`, with a segment for each slot.
   Left<E> head_factor(Index index) const {
     const Index N = window_.joints, first_slot = index * window_.slots;
-    if (direction_ == Direction::forward) return graph_.skip(0, first_slot * frame_depth_).segments_every(0, frame_depth_);
+    if (direction_ == Direction::forward)
+      return graph_.skip(0, first_slot * frame_depth_).segments_every(0, frame_depth_);
     // The earliest frame that a source reaches has that source in its last slot.
     return graph_.skip((first_slot + window_.slots - 1) * N).segments_every(-N);
   }
@@ -147,12 +153,14 @@ void mix(const Mix<E>& mix, const GraphsFactory<E>& graphs, const Real<E>* bias,
 }
 
 template <class E>
-void mix_reversed(const Mix<E>& mix, const GraphsFactory<E>& graphs, Activations<const E> grad_y, const MixGradients<E>& grads) {
+void mix_reversed(const Mix<E>& mix, const GraphsFactory<E>& graphs, Activations<const E> grad_y,
+                  const MixGradients<E>& grads) {
   const Window window = mix.window;
   const Index inputs = mix.x.channels, outputs = grad_y.channels;
   const auto groups = group_heads<E>(window, outputs, inputs, [&](Group<E>& group) {
     for (Index head = group.heads.first; head < group.heads.last; ++head) {
-      group.weight.put((head - group.heads.first) * words<E>(outputs), weight_of(mix, {head, head + 1}, outputs));
+      group.weight.put((head - group.heads.first) * words<E>(outputs),
+                       weight_of(mix, {head, head + 1}, outputs));
     }
   });
   PartialSums<Real<E>> weight_sums(window.heads * outputs * inputs), bias_sums(outputs);
@@ -180,12 +188,14 @@ void mix_reversed(const Mix<E>& mix, const GraphsFactory<E>& graphs, Activations
 template <class E>
 GraphGradient<E>::GraphGradient(const Mix<E>& mix, Activations<const E> grad_y) : mix_(mix), grad_y_(grad_y) {
   for (Index head = 0; head < mix.window.heads; ++head) {
-    weights_.emplace_back(words<E>(grad_y.channels), mix.x.channels).put(0, weight_of(mix, {head, head + 1}, grad_y.channels));
+    weights_.emplace_back(words<E>(grad_y.channels), mix.x.channels)
+        .put(0, weight_of(mix, {head, head + 1}, grad_y.channels));
   }
 }
 
 template <class E>
-void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph, const Add& add) const {
+void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph,
+                                       const Add& add) const {
   const Window window = mix_.window;
   const Index N = window.joints, C = mix_.x.channels, depth = words<E>(C), stride = padded_stride<E>(C);
   const Range clip{0, mix_.x.frames};
@@ -195,7 +205,8 @@ void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scr
     prefetch_all(mix_.x.frame(sequence, tile.first), tile.size() * N * C);
     prefetch_all(grad_y_.frame(sequence, tile.first), tile.size() * N * grad_y_.channels);
     for (Index i = 0; i < tile.size(); ++i) {
-      scratch.windows.put_transposed(i * depth, rows_of(mix_.x, sequence, clip), (tile.first + i - window.reach()) * N);
+      scratch.windows.put_transposed(i * depth, rows_of(mix_.x, sequence, clip),
+                                     (tile.first + i - window.reach()) * N);
     }
     const Index rows = tile.size() * N;
     const Left<E> grads = as_left<E>(rows_of(grad_y_, sequence, tile), scratch.grad_words);
@@ -209,16 +220,18 @@ void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scr
   });
 
   Real<E>* target = grad_graph + (sequence * window.heads + heads.first) * window.graph_size();
-  for (const Real<E>* sum = sums; sum < sums + heads.size() * window.graph_size(); sum += window.graph_size()) {
+  for (const Real<E>* sum = sums; sum < sums + heads.size() * window.graph_size();
+       sum += window.graph_size()) {
     for (Index source = 0; source < window.sources(); ++source) {
       for (Index v = 0; v < N; ++v) *target++ = sum[v * window.sources() + source];
     }
   }
 }
 
-#define INSTANTIATE(E)                                                                                               \
-  template void mix(const Mix<E>&, const GraphsFactory<E>&, const Real<E>*, Activations<E>);                        \
-  template void mix_reversed(const Mix<E>&, const GraphsFactory<E>&, Activations<const E>, const MixGradients<E>&); \
+#define INSTANTIATE(E)                                                                       \
+  template void mix(const Mix<E>&, const GraphsFactory<E>&, const Real<E>*, Activations<E>); \
+  template void mix_reversed(const Mix<E>&, const GraphsFactory<E>&, Activations<const E>,   \
+                             const MixGradients<E>&);                                        \
   template class GraphGradient<E>;
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)
 

@@ -38,7 +38,8 @@ void mix(const Mix<E>& mix, const GraphsFactory<E>& graphs, const Real<E>* bias,
 
 // Fills all gradients but the graph's.
 template <class E>
-void mix_reversed(const Mix<E>& mix, const GraphsFactory<E>& graphs, Activations<const E> grad_y, const MixGradients<E>& grads);
+void mix_reversed(const Mix<E>& mix, const GraphsFactory<E>& graphs, Activations<const E> grad_y,
+                  const MixGradients<E>& grads);
 
 // The factors of ∂Aᵀ = H · Xᵀ, where H = ∂Y · W, for one head over a few frames. A frame is a segment.
 template <class E>
@@ -64,7 +65,8 @@ class GraphGradient {
 
   // Fills the part of `grad_graph` that these heads own. add(tile, sum) must add the tile's product to `sum`.
   using Add = std::function<void(const GraphGradientTile<E>&, Real<E>*)>;
-  void sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph, const Add& add) const;
+  void sum_over_frames(Index sequence, Range heads, Scratch& scratch, Real<E>* grad_graph,
+                       const Add& add) const;
 
  private:
   const Mix<E>& mix_;

@@ -119,12 +119,15 @@ void norm_forward(const Norm<E>& norm, const Real<E>* bias, const E* residual, E
   if (norm.from_batch) measure(norm);
   const Index C = norm.channels;
   std::vector<Real<E>> scales(C);
-  for (Index channel = 0; channel < C; ++channel) scales[channel] = norm.weight[channel] * inverse_deviation(norm, channel);
+  for (Index channel = 0; channel < C; ++channel)
+    scales[channel] = norm.weight[channel] * inverse_deviation(norm, channel);
 
   share_out(1, norm.sequences * norm.rows, [&](Share share) {
-    const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(), slope = Real<E>(norm.slope)](Index at) {
+    const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(),
+                        slope = Real<E>(norm.slope)](Index at) {
       for_each_vector<E>(C, [=](Index c, auto count) {
-        Vector<E> sum = (load(x + at + c, count) - load(mean + c, count)) * load(scale + c, count) + load(bias + c, count);
+        Vector<E> sum = (load(x + at + c, count) - load(mean + c, count)) * load(scale + c, count) +
+                        load(bias + c, count);
         if (residual) sum += load(residual + at + c, count), prefetch(residual + at + c, kAhead);
         prefetch(x + at + c, kAhead), prefetch(y + at + c, kAhead);
         store(y + at + c, sum > 0 ? sum : sum * slope, count);
@@ -135,8 +138,8 @@ void norm_forward(const Norm<E>& norm, const Real<E>* bias, const E* residual, E
 }
 
 template <class E>
-void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum, E* grad_x, Real<E>* grad_weight,
-                   Real<E>* grad_bias) {
+void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum, E* grad_x,
+                   Real<E>* grad_weight, Real<E>* grad_bias) {
   const Index C = norm.channels;
   const std::vector<double> sums = sum_gradients(norm, y, grad_y, grad_sum);
   const E* const grad = Real<E>(norm.slope) == 1 ? grad_y : grad_sum;
@@ -157,13 +160,14 @@ void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum
   share_out(norm.sequences, norm.rows, [&](Share share) {
     share.for_each_run([&](Index sequence, Range run) {
       const Real<E> weight = count_of(norm, sequence);
-      const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(), offset = offsets.data(),
-                          tilt = tilts.data()](Index at) {
+      const auto apply = [=, x = norm.x, mean = norm.statistics, scale = scales.data(),
+                          offset = offsets.data(), tilt = tilts.data()](Index at) {
         for_each_vector<E>(C, [=](Index c, auto count) {
           prefetch(x + at + c, kAhead), prefetch(grad + at + c, kAhead), prefetch(grad_x + at + c, kAhead);
           const Vector<E> centred = load(x + at + c, count) - load(mean + c, count);
           const Vector<E> shared = load(offset + c, count) + load(tilt + c, count) * centred;
-          store(grad_x + at + c, load(scale + c, count) * load(grad + at + c, count) - weight * shared, count);
+          store(grad_x + at + c, load(scale + c, count) * load(grad + at + c, count) - weight * shared,
+                count);
         });
       };
       for (Index row = run.first; row < run.last; ++row) apply((sequence * norm.rows + row) * C);
@@ -171,7 +175,7 @@ void norm_backward(const Norm<E>& norm, const E* y, const E* grad_y, E* grad_sum
   });
 }
 
-#define INSTANTIATE(E)                                                        \
+#define INSTANTIATE(E)                                                      \
   template void norm_forward(const Norm<E>&, const Real<E>*, const E*, E*); \
   template void norm_backward(const Norm<E>&, const E*, const E*, E*, E*, Real<E>*, Real<E>*);
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)

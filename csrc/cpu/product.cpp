@@ -34,7 +34,8 @@ struct Tile {
 template <class E, class Out, int kRows, int kVectors>
 void multiply_tiles(const Tile<E, Out>& tile, Index first_row, Index count) {
   constexpr Index L = kLanes<E>;
-  const Index row_stride = tile.left.row_stride, depth_stride = tile.left.depth_stride, width = tile.right.width;
+  const Index row_stride = tile.left.row_stride, depth_stride = tile.left.depth_stride,
+              width = tile.right.width;
   const Index stride = tile.stride, start_stride = tile.start.stride;
   const Index last_lanes = tile.right.columns - (kVectors - 1) * L;
 
@@ -79,7 +80,8 @@ void multiply_tiles(const Tile<E, Out>& tile, Index first_row, Index count) {
     FEDGRAPH_UNROLL
     for (int m = 0; m < kRows; ++m) {
       FEDGRAPH_UNROLL
-      for (int n = 0; n < kVectors; ++n) store(out + m * stride + n * L, sums[m][n], n + 1 < kVectors ? L : last_lanes);
+      for (int n = 0; n < kVectors; ++n)
+        store(out + m * stride + n * L, sums[m][n], n + 1 < kVectors ? L : last_lanes);
     }
   }
 }
@@ -96,7 +98,8 @@ void multiply_panel(const Tile<E, Out>& tile, Index rows, std::integer_sequence<
 template <class E, class Out, int kVectors = kTileVectors>
 void multiply_panel(const Tile<E, Out>& tile, Index rows) {
   if constexpr (kVectors > 1) {
-    if (tile.right.columns <= (kVectors - 1) * kLanes<E>) return multiply_panel<E, Out, kVectors - 1>(tile, rows);
+    if (tile.right.columns <= (kVectors - 1) * kLanes<E>)
+      return multiply_panel<E, Out, kVectors - 1>(tile, rows);
   }
   // Double precision serves gradient checks, and is not worth the time to compile every height.
   constexpr int kHeights = std::is_same_v<E, double> ? 2 : most_rows(kVectors);
@@ -107,7 +110,8 @@ void multiply_panel(const Tile<E, Out>& tile, Index rows) {
 
 template <class E, class Out>
 void multiply(Index rows, Depth depth, Left<E> left, Right<E> right, Out* out, Index stride, Start<E> start) {
-  if (left.segment_stride == depth.depth * left.depth_stride && right.segment_depth == depth.depth && depth.segments) {
+  if (left.segment_stride == depth.depth * left.depth_stride && right.segment_depth == depth.depth &&
+      depth.segments) {
     depth = {depth.depth * depth.segments};
   }
   Tile<E, Out> tile{depth, left, right, out, stride, start};

@@ -40,7 +40,9 @@ struct Right {
   const Real<E>* data;
   Index columns, width, panel_stride, segment_depth = 0;
 
-  Right skip(Index depth) const { return {data + depth * width, columns, width, panel_stride, segment_depth}; }
+  Right skip(Index depth) const {
+    return {data + depth * width, columns, width, panel_stride, segment_depth};
+  }
   Right segments_every(Index depth) const { return {data, columns, width, panel_stride, depth}; }
 
   Right panel_at(Index column) const {
@@ -62,7 +64,8 @@ struct Start {
 
 // out = start + left · right, for `rows` rows. Out is E or Real<E>.
 template <class E, class Out>
-void multiply(Index rows, Depth depth, Left<E> left, Right<E> right, Out* out, Index stride, Start<E> start = {});
+void multiply(Index rows, Depth depth, Left<E> left, Right<E> right, Out* out, Index stride,
+              Start<E> start = {});
 
 template <class E>
 void multiply_add(Index rows, Depth depth, Left<E> left, Right<E> right, Real<E>* out, Index stride) {

@@ -31,7 +31,9 @@ class Edges {
 
   Index size() const { return targets_.size(); }
   Index target(Index edge) const { return targets_[edge]; }
-  Range from(Index head, Index source) const { return {ends_[head * sources_ + source], ends_[head * sources_ + source + 1]}; }
+  Range from(Index head, Index source) const {
+    return {ends_[head * sources_ + source], ends_[head * sources_ + source + 1]};
+  }
 
  private:
   Index sources_;
@@ -70,13 +72,15 @@ class Scores {
     channels_ = heads.size() * head_width_;
     key_stride_ = round_up(frames.size(), L);
     query_stride_ = round_up(key_stride_ + 2 * reach, L);
-    read(attention_.query, attention_.query_pad, query_frames(), queries_.reserve(N * channels_ * query_stride_), query_stride_);
+    read(attention_.query, attention_.query_pad, query_frames(),
+         queries_.reserve(N * channels_ * query_stride_), query_stride_);
     read(attention_.key, nullptr, frames, keys_.reserve(N * channels_ * key_stride_), key_stride_);
   }
 
   Query query(Index head, Index source) const {
     Index slot = 0;
-    for (; source >= attention_.window.joints; ++slot) source -= attention_.window.joints;  // quicker than dividing
+    for (; source >= attention_.window.joints; ++slot)
+      source -= attention_.window.joints;  // quicker than dividing
     return {series(head, source) * query_stride_ + slot};
   }
 
@@ -86,7 +90,8 @@ class Scores {
   FEDGRAPH_INLINE Vector<E> products(Query query, Key key, Index frame) const {
     const Real<E>*queries = queries_.data() + query.offset + frame, *keys = keys_.data() + key.offset + frame;
     Vector<E> sum{};
-    for (Index e = 0; e < head_width_; ++e) sum += load(queries + e * query_stride_) * load(keys + e * key_stride_);
+    for (Index e = 0; e < head_width_; ++e)
+      sum += load(queries + e * query_stride_) * load(keys + e * key_stride_);
     return sum;
   }
 
@@ -130,18 +135,22 @@ class Scores {
  private:
   static constexpr Index L = kLanes<E>;
 
-  Index series(Index head, Index joint) const { return joint * channels_ + (head - heads_.first) * head_width_; }
+  Index series(Index head, Index joint) const {
+    return joint * channels_ + (head - heads_.first) * head_width_;
+  }
 
   Range query_frames() const {
     return {frames_.first - attention_.window.reach(), frames_.last + attention_.window.reach()};
   }
 
-  void read(Activations<const E> source, const Real<E>* pad, Range frames, Real<E>* target, Index stride) const {
+  void read(Activations<const E> source, const Real<E>* pad, Range frames, Real<E>* target,
+            Index stride) const {
     const Index first_channel = heads_.first * head_width_;
     for (Index at = 0; at < stride; at += L) {
       for (Index joint = 0; joint < source.joints; ++joint) {
         for (Index channel = 0; channel < channels_; channel += L) {
-          const Index count = std::min(L, channels_ - channel), column = joint * source.channels + first_channel + channel;
+          const Index count = std::min(L, channels_ - channel),
+                      column = joint * source.channels + first_channel + channel;
           const Vector<E> outside = pad ? load(pad + first_channel + channel, count) : Vector<E>{};
           Vector<E> square[L];
           FEDGRAPH_UNROLL
@@ -169,7 +178,8 @@ class Scores {
           Vector<E> square[L];
           FEDGRAPH_UNROLL
           for (Index i = 0; i < L; ++i) {
-            square[i] = i < count ? load(source + (joint * channels_ + channel + i) * stride + at) : Vector<E>{};
+            square[i] =
+                i < count ? load(source + (joint * channels_ + channel + i) * stride + at) : Vector<E>{};
           }
           transpose(square);
           FEDGRAPH_UNROLL

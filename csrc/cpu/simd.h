@@ -90,7 +90,8 @@ FEDGRAPH_INLINE void store(BFloat16* target, Vector<float> value, Index count = 
 // Asks for the element `ahead` of `at`, which need not exist, to be brought into the level 2 cache.
 template <class T>
 FEDGRAPH_INLINE void prefetch(const T* at, Index ahead = 0) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T)), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T)), 0,
+                     2);
 }
 
 // Memory delivers an array several times faster in order than in the strides of a tile.
@@ -103,7 +104,8 @@ void prefetch_all(const T* first, Index size) {
 template <class E, class Visit>
 FEDGRAPH_INLINE void for_each_vector(Index size, Visit visit) {
   Index offset = 0;
-  for (; offset + kLanes<E> <= size; offset += kLanes<E>) visit(offset, std::integral_constant<Index, kLanes<E>>{});
+  for (; offset + kLanes<E> <= size; offset += kLanes<E>)
+    visit(offset, std::integral_constant<Index, kLanes<E>>{});
   if (offset < size) visit(offset, size - offset);
 }
 

@@ -53,7 +53,8 @@ template <class Work>
 void share_out(Index sequences, Index units, Work work) {
   const Range all{0, sequences * units};
   const int threads = std::min<Index>(thread_count(), all.size());
-  if (threads > 0) run_tasks(threads, [&](int thread) { work(Share{thread, all.part(thread, threads), units}); });
+  if (threads > 0)
+    run_tasks(threads, [&](int thread) { work(Share{thread, all.part(thread, threads), units}); });
 }
 
 // An array that each thread adds to in a copy of its own.

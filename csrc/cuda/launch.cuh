@@ -89,9 +89,12 @@ void launch(const char* name, void (*kernel)(Problem, Parameters...), int64_t bl
 template <class Body>
 void with_element(Element element, Body body) {
   switch (element) {
-    case Element::float32: return body(float{});
-    case Element::bfloat16: return body(__nv_bfloat16{});
-    case Element::float16: return body(__half{});
+    case Element::float32:
+      return body(float{});
+    case Element::bfloat16:
+      return body(__nv_bfloat16{});
+    case Element::float16:
+      return body(__half{});
   }
 }
 

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <random>
 
-#include "cpu_threads.h"
 #include "attention_reference.h"
+#include "cpu_threads.h"
 #include "kernels.h"
 #include "simd.h"
 
@@ -17,10 +17,10 @@ struct Case {
 };
 
 const Case kCases[] = {
-    {"one-frame", {2, 1, 18, 2, 3, 4, 8, 8}},     {"two-frames", {2, 2, 20, 2, 3, 4, 8, 16}},
-    {"odd-frames", {2, 19, 25, 2, 3, 4, 16, 8}},  {"71-joints", {1, 3, 71, 2, 3, 4, 8, 8}},
-    {"odd-channels", {2, 3, 7, 3, 3, 5, 3, 9}},   {"many-channels", {1, 2, 5, 3, 3, 24, 136, 140}},
-    {"window-1", {1, 5, 6, 2, 1, 4, 4, 4}},       {"window-5", {1, 6, 9, 2, 5, 4, 4, 4}},
+    {"one-frame", {2, 1, 18, 2, 3, 4, 8, 8}},    {"two-frames", {2, 2, 20, 2, 3, 4, 8, 16}},
+    {"odd-frames", {2, 19, 25, 2, 3, 4, 16, 8}}, {"71-joints", {1, 3, 71, 2, 3, 4, 8, 8}},
+    {"odd-channels", {2, 3, 7, 3, 3, 5, 3, 9}},  {"many-channels", {1, 2, 5, 3, 3, 24, 136, 140}},
+    {"window-1", {1, 5, 6, 2, 1, 4, 4, 4}},      {"window-5", {1, 6, 9, 2, 5, 4, 4, 4}},
     {"one-of-each", {1, 3, 1, 1, 3, 1, 1, 1}},
 };
 
@@ -43,8 +43,12 @@ struct Tensor : std::vector<T> {
   // NaNs, so that an element which is never written is noticed.
   explicit Tensor(size_t size) : Tensor(Array(size, NAN)) {}
 
-  Activations<T> as(const Sizes& n, Index channels) { return {this->data(), n.clips, n.frames, n.joints, channels}; }
-  Activations<const T> in(const Sizes& n, Index channels) const { return {this->data(), n.clips, n.frames, n.joints, channels}; }
+  Activations<T> as(const Sizes& n, Index channels) {
+    return {this->data(), n.clips, n.frames, n.joints, channels};
+  }
+  Activations<const T> in(const Sizes& n, Index channels) const {
+    return {this->data(), n.clips, n.frames, n.joints, channels};
+  }
 
   Array values() const {
     Array wide;
@@ -56,7 +60,8 @@ struct Tensor : std::vector<T> {
 // Sums the middle axis of [outer, ·, inner].
 Array summed(const Array& values, size_t outer, size_t inner) {
   Array sums(outer * inner);
-  for (size_t i = 0; i < values.size(); ++i) sums[i / (values.size() / outer) * inner + i % inner] += values[i];
+  for (size_t i = 0; i < values.size(); ++i)
+    sums[i / (values.size() / outer) * inner + i % inner] += values[i];
   return sums;
 }
 
@@ -64,7 +69,8 @@ Array summed(const Array& values, size_t outer, size_t inner) {
 Array swapped(const Array& values, size_t a, size_t b) {
   const size_t inner = values.size() / (a * b);
   Array result(values.size());
-  for (size_t i = 0; i < values.size(); ++i) result[(i / inner % b * a + i / inner / b) * inner + i % inner] = values[i];
+  for (size_t i = 0; i < values.size(); ++i)
+    result[(i / inner % b * a + i / inner / b) * inner + i % inner] = values[i];
   return result;
 }
 
@@ -94,11 +100,15 @@ template <class E>
 void test_attention(const Case& test, bool per_frame) {
   using R = Real<E>;
   const Sizes& n = test.sizes;
-  const int S = n.heads, N = n.joints, C = n.inputs, O = n.outputs, W = n.width(), graph_size = S * n.rows() * N;
+  const int S = n.heads, N = n.joints, C = n.inputs, O = n.outputs, W = n.width(),
+            graph_size = S * n.rows() * N;
   const int padded_frames = n.frames + n.window - 1;
   const Array pad_values = draw(W);
-  Inputs in{draw(n.nodes() * C), draw(n.clips * padded_frames * N * W), draw(n.nodes() * W), draw(n.clips * S * n.rows()),
-            draw(graph_size, 0.125), Array(S * N * N), draw(O * S * C), draw(O), draw(n.nodes() * O)};
+  Inputs in{draw(n.nodes() * C),     draw(n.clips * padded_frames * N * W),
+            draw(n.nodes() * W),     draw(n.clips * S * n.rows()),
+            draw(graph_size, 0.125), Array(S * N * N),
+            draw(O * S * C),         draw(O),
+            draw(n.nodes() * O)};
   for (size_t i = 0; i < in.padded_query.size(); ++i) {
     const int frame = i / (N * W) % padded_frames - n.window / 2;
     if (frame < 0 || frame >= n.frames) in.padded_query[i] = pad_values[i % W];
@@ -113,8 +123,10 @@ void test_attention(const Case& test, bool per_frame) {
   Tensor<R> grad_pad(n.clips * W), grad_gate(gate.size()), grad_weight(weight.size()), grad_bias(O);
 
   const Window window{S, n.window, N};
-  const Attention<E> attention{window, query.in(n, W), key.in(n, W), pad.data(), gate.data(), prior.data(), mask.get()};
-  const AttentionGradients<E> attention_grads{grad_query.as(n, W), grad_key.as(n, W), grad_pad.data(), grad_gate.data()};
+  const Attention<E> attention{window,      query.in(n, W), key.in(n, W), pad.data(),
+                               gate.data(), prior.data(),   mask.get()};
+  const AttentionGradients<E> attention_grads{grad_query.as(n, W), grad_key.as(n, W), grad_pad.data(),
+                                              grad_gate.data()};
   const Mix<E> mix{window, x.in(n, C), weight.data()};
   const MixGradients<E> mix_grads{grad_x.as(n, C), grad_graph.data(), grad_weight.data(), grad_bias.data()};
   if (per_frame) {
@@ -148,7 +160,8 @@ void test_convolution(const Case& test, int taps, int stride, int dilation) {
   Sizes out = n;
   out.frames = (n.frames + stride - 1) / stride;
   const int N = n.joints, C = n.inputs, O = n.outputs;
-  const Array x = draw(n.nodes() * C), weight = draw(taps * O * C), bias = draw(O), grad_y = draw(out.nodes() * O);
+  const Array x = draw(n.nodes() * C), weight = draw(taps * O * C), bias = draw(O),
+              grad_y = draw(out.nodes() * O);
   Array y(grad_y.size()), grad_x(x.size()), grad_weight(weight.size());
   for (size_t i = 0; i < y.size(); ++i) {
     const int o = i % O, joint = i / O % N, frame = i / O / N % out.frames, clip = i / O / N / out.frames;
@@ -182,15 +195,17 @@ template <class E>
 void test_norm(const Case& test) {
   constexpr double kEps = 1e-5, kSlope = 0.125;
   const int C = test.sizes.inputs, rows = test.sizes.nodes();
-  const Array x = draw(rows * C), residual = draw(rows * C), grad_y = draw(rows * C), weight = draw(C), bias = draw(C);
+  const Array x = draw(rows * C), residual = draw(rows * C), grad_y = draw(rows * C), weight = draw(C),
+              bias = draw(C);
   const Tensor<E> x_in(x), residual_in(residual), grad_in(grad_y);
   const Tensor<Real<E>> weight_in(weight), bias_in(bias);
   Tensor<E> y_out(x.size()), grad_sum_out(x.size()), grad_x_out(x.size());
   Tensor<Real<E>> statistics(2 * C), grad_weight_out(C), grad_bias_out(C);
-  const Norm<E> norm{x_in.data(), 1, rows, C, nullptr, weight_in.data(), statistics.data(), true, kEps, kSlope};
+  const Norm<E> norm{x_in.data(),       1,    rows, C,     nullptr, weight_in.data(),
+                     statistics.data(), true, kEps, kSlope};
   norm_forward(norm, bias_in.data(), residual_in.data(), y_out.data());
-  norm_backward(norm, y_out.data(), grad_in.data(), grad_sum_out.data(), grad_x_out.data(), grad_weight_out.data(),
-                grad_bias_out.data());
+  norm_backward(norm, y_out.data(), grad_in.data(), grad_sum_out.data(), grad_x_out.data(),
+                grad_weight_out.data(), grad_bias_out.data());
 
   const Array sums = summed(x, 1, C), actual_y = y_out.values();
   Array variance(C), scaled(x.size()), y(x.size()), grad_sum(x.size()), grad_weight(C), grad_x(x.size());
