@@ -22,11 +22,14 @@ def accuracy_picture(results: Sequence[Result]) -> Picture:
                 fmt=MARKERS[at],
                 color=COLOURS[at],
                 label=name,
+                zorder=3,
             )
         name_rows(axes, [result.variant for result in results])
-        axes.set_xlabel("Accuracy")
+        low, high = axes.get_xlim()
+        axes.set(xlabel="Accuracy", xlim=(max(low, -0.002), min(high, 1.002)))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(color="#e5e5e5")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-        caption = "Means over seeds. A bar spans one standard deviation on either side."
+        several = any(each.weighted and each.weighted.deviation is not None for each in results)
+        caption = "Means over seeds, with one standard deviation on either side." if several else "One seed."
         return Picture.of(figure, "comparison", "Overall, and for the worst subject", caption)

@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fedgraph.comparison.results import BASELINES, Result
 from fedgraph.comparison.tables import TextTable, client_names
 
+_ROWS_PER_PAGE = 36
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -47,7 +48,7 @@ def latex(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
         return " & ".join(map(escaped, cells)) + r" \\"
 
     lines = []
-    for table in tables:
+    for table in (part for whole in tables for part in _page_by_page(whole)):
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{escaped(table.title)}}}"]
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", line(table.header)]
         lines += [r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
@@ -64,6 +65,13 @@ def csv_text(results: Sequence[Result], context: dict[str, Any]) -> str:
         # A spreadsheet would run text that starts like a formula.
         writer.writerow(f"'{c}" if isinstance(c, str) and re.match(r"\s*[-=+@]", c) else c for c in cells)
     return buffer.getvalue()
+
+
+def _page_by_page(table: TextTable) -> Iterator[TextTable]:
+    """LaTeX cannot break a table, so rows beyond the foot of the page would be lost."""
+    for first in range(0, len(table.rows), _ROWS_PER_PAGE):
+        title = f"{table.title}, continued" if first else table.title
+        yield TextTable(title, table.header, table.rows[first : first + _ROWS_PER_PAGE])
 
 
 def _csv_row(result: Result, clients: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import cycle, islice
+from itertools import cycle, groupby, islice
 
 import numpy as np
 from matplotlib.colors import ListedColormap
@@ -11,6 +11,8 @@ from fedgraph.report.breakdown import plot_shares
 from fedgraph.report.curves import by_round_grid, plot_lines
 from fedgraph.report.style import COLOURS, Picture, name_rows, panels, round_axis, rows_height
 from fedgraph.report.view import RunView, Series
+
+_MOST_NUMBERS_IN_A_ROW = 40
 
 
 def cluster_pictures(view: RunView) -> Iterator[Picture]:
@@ -34,14 +36,24 @@ def _membership(memberships: Mapping[str, Series]) -> Picture:
     axes.imshow(
         grid, aspect="auto", extent=extent, cmap=colours, vmin=-0.5, vmax=count - 0.5, interpolation="none"
     )
-    changes = ~np.isnan(grid) & (grid != np.pad(grid[:, :-1], ((0, 0), (1, 0)), constant_values=np.nan))
-    for row, column in np.argwhere(changes):
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
-        axes.text(column + 1, row, f"{grid[row, column]:.0f}", ha="center", va="center", size=6.5, bbox=box)
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    for row, clusters in enumerate(grid):
+        for middle, cluster in _long_stays(clusters):
+            axes.text(middle, row, str(cluster), ha="center", va="center", size=6, bbox=box)
     name_rows(axes, list(together))
     round_axis(axes)
-    caption = "Each colour is a cluster. Its number is written where a client enters it."
+    caption = "Each colour is a cluster, and is numbered where there is room. White is no cluster yet."
     return Picture.of(figure, "clusters", "Cluster membership", caption)
+
+
+def _long_stays(clusters: np.ndarray) -> Iterator[tuple[float, int]]:
+    """The middle round and the cluster of each of a client's stays that is wide enough for a number."""
+    played = 0
+    for cluster, stay in groupby(clusters):
+        rounds = len(list(stay))
+        if not np.isnan(cluster) and rounds * _MOST_NUMBERS_IN_A_ROW >= len(clusters):
+            yield played + (rounds + 1) / 2, int(cluster)
+        played += rounds
 
 
 def _stability(view: RunView) -> Picture:

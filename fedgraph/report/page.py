@@ -36,10 +36,11 @@ def write_report(run: SavedRun, *, real_names: bool = False, sample: bool = Fals
         pictures = [picture for section in _SECTIONS for picture in section(view)]
         if sample:
             pictures.append(_sample(run))
+    scored_rounds = [record["round"] for record in view.records if record["test"]]
     page = render(
         "run",
         summary=view.summary,
-        headline=headline(view.summary),
+        headline=headline(view.summary, max(scored_rounds, default=view.summary["rounds"])),
         notes=[*_who_was_tested(run, view), *scoring_sentences(view.summary), *data_caveats(view.summary)],
         planned_rounds=run.config.train.rounds,
         pictures=pictures,

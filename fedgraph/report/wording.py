@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_SPLITS_THAT_SHARE_SUBJECTS = ("random", "xview", "xsetup")
+
 
 def scoring_sentences(summary: dict[str, Any]) -> list[str]:
     """Which model was scored."""
@@ -18,8 +20,9 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     """On whom it was scored, and what the figures therefore do not show."""
     held_out = "validation clips, taken from the training side" if summary["validation"] else "test clips"
     sentences = [f"Figures are from the latest round, on the {held_out} (split: {summary['split']})."]
-    if summary["split"] == "random":
-        sentences.append("A random split puts the same subjects in training and test, which flatters.")
+    # Validation clips are held out by subject, whatever the split.
+    if summary["split"] in _SPLITS_THAT_SHARE_SUBJECTS and not summary["validation"]:
+        sentences.append("This split puts the same subjects in training and test, which flatters.")
     if summary["own_classes"]:
         sentences.append("Each client chose only among the classes that it trains on.")
     if summary["synthetic"]:
@@ -27,10 +30,10 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def headline(summary: dict[str, Any]) -> str:
-    """The result in a sentence."""
+def headline(summary: dict[str, Any], rounds: int) -> str:
+    """The result in a sentence. `rounds` had been played when it was scored."""
     data = f"{'the synthetic ' if summary['synthetic'] else 'the '}{summary['dataset']} data"
-    opening = f"After {counted(summary['rounds'], 'round')} on {data}, {summary['method']}"
+    opening = f"After {counted(rounds, 'round')} on {data}, {summary['method']}"
     scored = [row for row in summary["clients"] if row["accuracy"] is not None]
     if not scored:
         return f"{opening} has scored no client."

@@ -6,7 +6,7 @@ import pytest
 
 from fedgraph.comparison.formats import csv_text, latex, markdown
 from fedgraph.comparison.results import compile_results
-from fedgraph.comparison.tables import text_tables
+from fedgraph.comparison.tables import TextTable, text_tables
 from fedgraph.comparison.trials import Trial
 
 AWKWARD = r"=1+1 | <b>&_\input{x}%"
@@ -42,6 +42,11 @@ def test_names_stay_text_in_markdown_and_latex(results):
     tables = text_tables(results)
     assert r"| =1+1 \| \<b\>\&\_\\input{x}% |" in markdown(tables, [])
     assert r"\textless{}b\textgreater{}\&\_\textbackslash{}input\{x\}\% &" in latex(tables, [])
+
+
+def test_a_long_latex_table_continues_on_further_pages():
+    text = latex([TextTable("By client", ["Client"], [[f"site{at}"] for at in range(106)])], [])
+    assert (text.count(r"\begin{table}"), text.count("continued"), text.count("site")) == (3, 2, 106)
 
 
 def test_csv_has_numbers_and_no_formula(results):

@@ -62,19 +62,27 @@ def test_clients_that_are_subjects_get_pseudonyms_in_the_cluster_figures_too(tmp
     assert "patient" not in everything_shown(run)
 
 
+def test_membership_is_drawn_when_every_client_has_a_cluster_in_every_round(tmp_path):
+    run = clinic_run(tmp_path, "ifca", settings={"method.clusters": 2}).path
+    assert SITES[1] in figures(run)["clusters"]
+
+
 def test_a_run_that_is_still_going_has_a_report(cli, tmp_path, monkeypatch):
-    play_round, pages = Coordinator.play_round, {}
+    play_round, run, pages = Coordinator.play_round, tmp_path / "fedavg", {}
 
     def report_first(self, number, *arguments):
-        done = cli("report", tmp_path / "fedavg")
-        pages[number] = done.stderr if done.returncode else (tmp_path / "fedavg" / "report.html").read_text()
+        if number != 3:
+            done = cli("report", run)
+            pages[number] = done.stderr if done.returncode else (run / "report.html").read_text()
         return play_round(self, number, *arguments)
 
     monkeypatch.setattr(Coordinator, "play_round", report_first)
-    clinic_run(tmp_path, "fedavg", settings={"report": False, "federation.score_every": 2})
+    clinic_run(tmp_path, "fedavg", rounds=4, settings={"report": False, "federation.score_every": 2})
     assert "has not finished a round" in pages[1]
-    assert "stands at round 1 of 2" in pages[2]
+    assert "stands at round 1 of 4" in pages[2]
     assert "has scored no client" in pages[2]
+    assert "stands at round 3 of 4" in pages[4]
+    assert "After 2 rounds" in pages[4]
 
 
 def test_a_folder_that_is_no_run_is_refused(cli, tmp_path):
