@@ -1,6 +1,7 @@
 // Hands tensors' addresses to the kernels. fedgraph/ops checks shapes and allocates.
 // Going without torch's C++ headers makes the build several times quicker.
 #include <pybind11/pybind11.h>
+#include <sys/mman.h>
 #include <torch/csrc/stable/c/shim.h>
 
 #include <exception>
@@ -58,13 +59,29 @@ T* data(Tensor tensor) {
   return reinterpret_cast<T*>(tensor.attr("data_ptr")().cast<uintptr_t>());
 }
 
+// For a tensor that a kernel is about to fill. A large one is often fresh from the system, and taking its
+// pages 4 KiB at a time costs more than a batch norm does. NumPy asks for huge pages in the same way.
+template <class T>
+T* output(Tensor tensor) {
+  T* const first = data<T>(tensor);
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto address = reinterpret_cast<uintptr_t>(first);
+  const uintptr_t start = (address + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t end =
+      first ? (address + tensor.attr("nbytes").cast<uintptr_t>()) / kHugePage * kHugePage : 0;
+  if (start < end) madvise(reinterpret_cast<void*>(start), end - start, MADV_HUGEPAGE);  // only a hint
+#endif
+  return first;
+}
+
 Index size(Tensor tensor, int axis) { return tensor.attr("size")(axis).cast<Index>(); }
 
 template <class E>
 Activations<E> activations(Tensor tensor) {
   const py::tuple shape = tensor.attr("shape");
-  return {data<E>(tensor), shape[0].cast<Index>(), shape[1].cast<Index>(), shape[2].cast<Index>(),
-          shape[3].cast<Index>()};
+  return {std::is_const_v<E> ? data<E>(tensor) : output<E>(tensor), shape[0].cast<Index>(),
+          shape[1].cast<Index>(), shape[2].cast<Index>(), shape[3].cast<Index>()};
 }
 
 Window window_of(Tensor graph) {
@@ -161,10 +178,10 @@ void bind_dense(py::module_ m) {
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def("forward", [](const Norm<E>& self, Tensor bias, Tensor residual,
-                         Tensor y) { norm_forward(self, data<R>(bias), data<E>(residual), data<E>(y)); })
+                         Tensor y) { norm_forward(self, data<R>(bias), data<E>(residual), output<E>(y)); })
       .def("backward", [](const Norm<E>& self, Tensor y, Tensor grad, Tensor grad_sum, Tensor grad_x,
                           Tensor grad_weight, Tensor grad_bias) {
-        norm_backward(self, data<E>(y), data<E>(grad), data<E>(grad_sum), data<E>(grad_x),
+        norm_backward(self, data<E>(y), data<E>(grad), output<E>(grad_sum), output<E>(grad_x),
                       data<R>(grad_weight), data<R>(grad_bias));
       });
 }
