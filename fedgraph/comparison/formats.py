@@ -61,7 +61,7 @@ def csv_text(results: Sequence[Result], context: dict[str, Any]) -> str:
     rows = [_csv_row(result, clients) | context for result in results]
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    for cells in (rows[0].keys(), *(row.values() for row in rows)):
+    for cells in ([*rows[0]], *([*row.values()] for row in rows)):
         # A spreadsheet would run text that starts like a formula.
         writer.writerow(f"'{c}" if isinstance(c, str) and re.match(r"\s*[-=+@]", c) else c for c in cells)
     return buffer.getvalue()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,7 +43,7 @@ def plot_lines(axes: Axes, curves: Mapping[str, Series], outside: bool = False) 
     round_axis(axes)
     axes.grid(axis="y", color="#e5e5e5")
     if len(curves) > 1 or outside:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
         legend = axes.legend(lines, ["name"] * len(lines), **place)
         # Set afterwards, since matplotlib hides a label that starts with an underscore.
         for text, name in zip(legend.get_texts(), curves, strict=True):

@@ -51,7 +51,7 @@ def _plot_bones(axes: Axes, layout: Layout, places: np.ndarray, colour: str) -> 
     axes.add_collection(
         LineCollection([places[list(bone)] for bone in layout.bones], colors=colour, zorder=1)
     )
-    axes.scatter(*places.T, s=6, color=colour)
+    axes.scatter(places[:, 0], places[:, 1], s=6, color=colour)
     axes.set_aspect("equal")
     axes.set_axis_off()
 
@@ -63,13 +63,12 @@ def _plot_attention(axes: Axes, layout: Layout, places: np.ndarray, attention: n
     strongest = np.argsort(-pairs, axis=None)[: min(_LINKS_DRAWN, np.count_nonzero(pairs))]
     for first, second in zip(*np.unravel_index(strongest, pairs.shape), strict=True):
         # Curved, or the links along one limb would hide each other.
-        style = {"arrowstyle": "-", "connectionstyle": "arc3,rad=0.3", "color": COLOURS[1], "alpha": 0.7}
-        width = 2.5 * pairs[first, second] / pairs.max()
-        axes.add_patch(FancyArrowPatch(places[first], places[second], lw=width, **style))
+        link = FancyArrowPatch(places[first], places[second], arrowstyle="-", connectionstyle="arc3,rad=0.3")
+        link.set(color=COLOURS[1], alpha=0.7, linewidth=2.5 * pairs[first, second] / pairs.max())
+        axes.add_patch(link)
     given = between.sum(axis=1)
-    axes.scatter(
-        *places.T, s=6 + 50 * (given - given.min()) / (np.ptp(given) or 1), color=COLOURS[0], zorder=3
-    )
+    sizes = 6 + 50 * (given - given.min()) / (np.ptp(given) or 1)
+    axes.scatter(places[:, 0], places[:, 1], s=sizes, color=COLOURS[0], zorder=3)
 
 
 def _layout_picture(layout: Layout, places: np.ndarray) -> Picture:
