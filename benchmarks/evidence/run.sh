@@ -14,7 +14,7 @@ compare() {
   local name=$1
   shift
   fedgraph compare --dataset irds --data "$data" --out "$runs/$name" \
-    --precision bf16 --threads 1 --set report=false --set federation.score_every=100 "$@"
+    --threads 1 --set report=false --set federation.score_every=100 "$@"
   cp "$runs/$name/comparison.csv" "$here/$name.csv"
   cp "$runs/$name/comparison.md" "$here/$name.md"
 }

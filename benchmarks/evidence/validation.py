@@ -20,7 +20,6 @@ def train(data: str, out: Path, stream: str, fold: int) -> SavedRun:
         method="fedavg",
         dataset="irds",
         data=data,
-        precision="bf16",
         threads=1,
         settings=settings | {"report": False, "federation.score_every": 100},
         out=out / f"{stream}-fold-{fold}",
