@@ -84,6 +84,10 @@ class Method(ABC):
     def message(self, state: Payload, client: Client) -> Payload:
         """What a client trains from."""
 
+    def fault_in(self, reply: Payload) -> str | None:
+        """Why a training reply must be rejected for what it holds beside `model`, or None."""
+        return None
+
     @abstractmethod
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
         """The next state. There is at least one reply, and they arrive one at a time, in client order."""

@@ -19,7 +19,9 @@ def fault_in(response: Response, kind: Kind, method: Method) -> str | None:
         if expected is not None and (tensor.shape, tensor.dtype) != (expected.shape, expected.dtype):
             return f"'{'/'.join(path)}' is {_describe(tensor)}, not {_describe(expected)}"
     if kind == "train":
-        return _fault_in_model(response.reply.get("model", {}), method.shared)
+        return _fault_in_model(response.reply.get("model", {}), method.shared) or method.fault_in(
+            response.reply
+        )
     if kind == "score" and "confusion" in response.reply:
         return _fault_in_scores(response.reply, method.task.template.classifier.out_features)
     return None

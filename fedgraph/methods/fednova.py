@@ -22,6 +22,10 @@ class FedNova(FedAvg):
     and the running statistics to their mean under pᵢ.
     """
 
+    def fault_in(self, reply: Payload) -> str | None:
+        mass = reply.get("mass")
+        return None if isinstance(mass, int | float) and mass > 0 else "its 'mass' is not a positive number"
+
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
         parameters = self.task.names.parameters
         plain, normalised, total_mass = WeightedMean(), WeightedMean(), 0.0

@@ -51,6 +51,11 @@ class IFCA(Method):
     def message(self, state: Payload, client: Client) -> Payload:
         return {"models": state["models"]}
 
+    def fault_in(self, reply: Payload) -> str | None:
+        cluster, count = reply.get("cluster"), self.settings.clusters
+        known = isinstance(cluster, int) and 0 <= cluster < count
+        return None if known else f"its 'cluster' is not one of the {count}"
+
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
         count, means, chosen = self.settings.clusters, ClusterMeans(), {}
         for reply in replies:

@@ -43,6 +43,13 @@ class SCAFFOLD(FedAvg):
     def scoring_messages(self, state: Payload, this_round: Round) -> Callable[[Client], Payload]:
         return lambda client: {"model": state["model"]}
 
+    def fault_in(self, reply: Payload) -> str | None:
+        change = reply.get("control_change")
+        whole = isinstance(change, dict) and change.keys() == self.task.names.parameters
+        if whole and all(isinstance(tensor, Tensor) for tensor in reply["control_change"].values()):
+            return None
+        return "its 'control_change' is not a tensor for each parameter"
+
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
         models, changes = WeightedMean(), WeightedMean()
         for reply in replies:

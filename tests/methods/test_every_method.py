@@ -3,6 +3,7 @@
 import json
 import math
 import weakref
+from dataclasses import replace
 
 import pytest
 
@@ -151,3 +152,25 @@ def test_the_server_does_not_hold_on_to_replies(name, number):
     method.aggregate(method.initial_state(clients), replies(), Round(number, clients, None, {}))
     assert len(alive) == 30
     assert max(alive) <= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("fednova", "mass", 0.0),
+        ("fednova", "mass", None),
+        ("ifca", "cluster", 9),
+        ("ifca", "cluster", -1),
+        ("scaffold", "control_change", {}),
+        ("scaffold", "control_change", None),
+    ],
+)
+def test_a_reply_is_rejected_for_a_fault_beside_its_model(name, key, value):
+    def tamper(request, response):
+        spoiled = request.kind == "train" and request.client == 1
+        return replace(response, reply=response.reply | {key: value}) if spoiled else response
+
+    record = simulate(METHODS[name], tamper=tamper).record
+
+    assert f"'{key}'" in record["rejected"]["client-1"]
+    assert list(record["train"]) == ["client-0", "client-2"]
