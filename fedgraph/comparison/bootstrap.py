@@ -30,6 +30,9 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
     One person's clips are alike, so whole subjects are resampled, and seeds with them. A plain percentile
     interval is too narrow for a handful of subjects, so it is expanded as in "What Teachers Should Know
     about the Bootstrap" (Hesterberg, 2015): each tail holds Φ(−√(n/(n − 1)) · t), with t Student's quantile.
+
+    No resample reaches beyond the values at hand, which matters with two or three subjects or seeds. So the
+    interval also covers Student's interval over subjects, and that over seeds.
     """
     clips = trials[0].clips
     if not len(clips) or not all(np.array_equal(trial.clips, clips) for trial in (*trials, *baseline)):
@@ -38,14 +41,33 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
         [ours.correct.astype(int) - theirs.correct for ours, theirs in zip(trials, baseline, strict=True)]
     )
     names, subjects = np.unique(trials[0].subjects, return_inverse=True)
-    count = len(names)
-    if count < 2:
-        return Difference(float(gains.mean()), None)
-    by_seed_and_subject = np.array([np.bincount(subjects, weights=gain) for gain in gains])
+    mean = float(gains.mean())
+    if len(names) < 2:
+        return Difference(mean, None)
+    totals = np.array([np.bincount(subjects, weights=gain) for gain in gains])
+    sizes = np.bincount(subjects)
+    low, high = _bootstrap(totals, sizes)
+    subject_effects = (totals.mean(axis=0) - mean * sizes) / sizes.mean()
+    margin = max(_student_margin(subject_effects), _student_margin(gains.mean(axis=1)))
+    return Difference(mean, (min(low, mean - margin), max(high, mean + margin)))
+
+
+def _bootstrap(totals: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
+    """From the clips gained, `[seeds, subjects]`, and the clips of each subject."""
+    seeds, subjects = totals.shape
     rng = np.random.default_rng(0)
-    subject_draws, seed_draws = (rng.multinomial(n, [1 / n] * n, _RESAMPLES) for n in (count, len(gains)))
-    totals = (seed_draws @ by_seed_and_subject * subject_draws).sum(axis=1) / len(gains)
-    resampled = totals / (subject_draws @ np.bincount(subjects))
-    tail = stats.norm.cdf(-np.sqrt(count / (count - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, count - 1))
+    subject_draws, seed_draws = (rng.multinomial(n, [1 / n] * n, _RESAMPLES) for n in (subjects, seeds))
+    resampled = (seed_draws @ totals * subject_draws).sum(axis=1) / seeds / (subject_draws @ sizes)
+    tail = stats.norm.cdf(-np.sqrt(subjects / (subjects - 1)) * _student_quantile(subjects))
     low, high = np.quantile(resampled, [tail, 1 - tail])
-    return Difference(float(gains.mean()), (float(low), float(high)))
+    return float(low), float(high)
+
+
+def _student_margin(values: np.ndarray) -> float:
+    if len(values) < 2:
+        return 0.0
+    return float(_student_quantile(len(values)) * values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def _student_quantile(count: int) -> float:
+    return float(stats.t.ppf((1 + CONFIDENCE) / 2, count - 1))

@@ -70,6 +70,8 @@ def compare(
 
 def _checked_config(planned: PlannedRun, shared: list[str], folds: int | None, options: Any) -> RunConfig:
     config = load_config(required=("dataset",), **options, **planned.options(shared, folds))
+    if (config.seed, config.method["name"]) != (planned.seed, planned.method):
+        raise InputError("A setting changes the seed or the method. Choose those with --seeds and --methods.")
     config.preprocess.check()
     try:
         method_settings(config)

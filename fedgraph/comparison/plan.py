@@ -1,5 +1,6 @@
 """Which runs a comparison consists of."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from fedgraph.errors import InputError
+
+_BEFORE_SETTING = re.compile(r"\+(?=[\w.-]+=)")
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,23 @@ class PlannedRun:
     def folder(self) -> Path:
         """Where it is kept, within the comparison's folder."""
         parts = [f"seed-{self.seed}", None if self.fold is None else f"fold-{self.fold}", self.stream]
-        return Path(quote(self.variant, safe="+=,[]"), "-".join(filter(None, parts)))
+        name = quote(self.variant, safe="+=,[]")
+        if len(name) > _LONGEST_NAME:
+            name = f"{name[: _LONGEST_NAME - 17]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+        return Path(name, "-".join(filter(None, parts)))
+
+    @property
+    def method(self) -> str:
+        return _BEFORE_SETTING.split(self.variant)[0]
 
     def options(self, settings: Sequence[str], folds: int | None) -> dict[str, Any]:
         """The arguments of `fedgraph.run` that are this run's own."""
-        method, *own = re.split(r"\+(?=[\w.-]+=)", self.variant)
+        own = _BEFORE_SETTING.split(self.variant)[1:]
         if self.fold is not None:
             own += [f"data.folds={folds}", f"data.fold={self.fold}"]
         if self.stream is not None:
             own.append(f"preprocess.stream={self.stream}")
-        return {"method": method, "seed": self.seed, "settings": [*settings, *own]}
+        return {"method": self.method, "seed": self.seed, "settings": [*settings, *own]}
 
 
 def plan_runs(methods: str, seeds: str, folds: int | None, streams: str | None) -> list[PlannedRun]:

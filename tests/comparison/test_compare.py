@@ -99,6 +99,8 @@ def test_a_variant_carries_its_own_settings():
         (["--methods", "fedavg,apfll"], "Did you mean 'apfl'?"),
         (["--methods", "fedavg,fedavg"], "repeated"),
         (["--methods", "fedavg", "--seeds", "0-2"], "whole numbers"),
+        (["--methods", "fedavg", "--set", "seed=3"], "with --seeds"),
+        (["--methods", "fedavg+method.name=apfl"], "and --methods"),
         (["--methods", "fedavg", "--streams", "joint,bones"], "Did you mean 'bone'?"),
         (["--methods", "apfl,fedavg", "--set", "method.alpha=0.5"], "methods.NAME.KEY"),
     ],
@@ -107,3 +109,9 @@ def test_a_mistake_is_refused_before_anything_trains(cli, tmp_path, arguments, m
     done = cli(*COMPARE, *arguments, "--out", tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert message in done.stderr
+
+
+def test_variants_too_long_for_a_file_name_get_folders_of_their_own():
+    long = "fedavg" + "+train.lr=0.1" * 30
+    names = {planned.folder.parts[0] for planned in plan_runs(f"{long}1,{long}2", "0", None, None)}
+    assert [len(name) for name in names] == [200, 200]
