@@ -56,6 +56,7 @@ def load_config(
     for flag in required:
         if flat.get(FLAG_KEYS[flag]) is None:
             raise InputError(f"No {flag} was chosen. Try: fedgraph run --method apfl --dataset demo")
+    _check_method_sections(chosen.get("methods", {}))
     return build(RunConfig, _with_method_section(_merge(_defaults_for(flat), chosen)))
 
 
@@ -158,12 +159,15 @@ def _overlay(lower: Values, upper: Values) -> Values:
             old = {key: value for key, value in old.items() if key not in stale}
             if stale:
                 log.info("%s is now %s, so these no longer apply: %s.", choice, new[choice], ", ".join(stale))
+    # A later `methods.NAME.KEY` must win over an earlier `method.KEY`.
+    section = f"methods.{(old | new).get('method.name', 'fedavg')}."
+    for key in new:
+        if key.startswith(section):
+            old.pop(f"method.{key.removeprefix(section)}", None)
     return _merge(reduce(_merge, (_nest(key, value) for key, value in old.items()), {}), upper)
 
 
-def _with_method_section(values: Values) -> Values:
-    """`methods.NAME.KEY` becomes `method.KEY` if that method is chosen, so one file can serve them all."""
-    sections = values.pop("methods", {})
+def _check_method_sections(sections: object) -> None:
     if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
         raise InputError("'methods' holds settings by method. Write it as methods.fedprox.mu=0.1")
     for name in sections:
@@ -171,6 +175,11 @@ def _with_method_section(values: Values) -> Values:
         from fedgraph.methods.registry import method_class
 
         method_class(name)
+
+
+def _with_method_section(values: Values) -> Values:
+    """`methods.NAME.KEY` becomes `method.KEY` if that method is chosen, so one file can serve them all."""
+    sections = values.pop("methods", {})
     method = values.get("method", {})
     if isinstance(method, dict):
         values["method"] = sections.get(str(method.get("name", "fedavg")), {}) | method

@@ -41,6 +41,13 @@ class FederatedData:
     def classes(self) -> list[str]:
         return self.store.classes
 
+    @property
+    def shared_subjects(self) -> bool:
+        """Whether a named subject is in both the training and the held-out clips."""
+        subjects = self.store.subjects
+        trained = {name for client in self.clients for name in subjects[client.train] if name}
+        return any(name in trained for client in self.clients for name in subjects[client.test])
+
     def narrowed(self, layout: Layout) -> Self:
         """With only the joints of `layout`, matched by name, if the clips have them all."""
         if missing_joints(self.layout, layout):

@@ -50,8 +50,13 @@ Item = ClipRecord | Skipped | Notice
 
 @dataclass(frozen=True)
 class Contents:
-    """A data set, ready to be read clip by clip."""
+    """A data set, ready to be read clip by clip.
+
+    Args:
+        file_layouts: Those that its files are in, if the clips were converted to `layout`.
+    """
 
     layout: Layout
     classes: Sequence[str]
     items: Iterable[Item]
+    file_layouts: Sequence[Layout] = ()

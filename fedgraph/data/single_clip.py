@@ -20,14 +20,14 @@ from fedgraph.skeleton.catalogue import layout_names
 MAX_TRACKS_SHOWN = 12
 
 
-def source_layouts(config: DataConfig, layout: Layout) -> list[Layout]:
-    """The layouts that a data set's files can be in, given the `layout` that its clips ended up in."""
-    layouts = [layout]
-    layouts += [get_layout(name) for name in layout.name.split(NAME_SEPARATOR) if name in layout_names()]
-    if config.layout and config.dataset == "folder":
-        with suppress(InputError):  # a run outlives its layout file
-            layouts.append(get_layout(config.layout))
-    return layouts
+def source_layouts(layout: Layout, file_layouts: Sequence[Layout]) -> list[Layout]:
+    """The layouts that bare joints are taken to be in: the training files', and else the model's own."""
+    # A coordinator has seen no file, but a shared layout is named after its sources.
+    named = [get_layout(name) for name in layout.name.split(NAME_SEPARATOR) if name in layout_names()]
+    if not file_layouts:
+        return [layout, *(each for each in named if each.joints != layout.joints)]
+    is_covered = any(each.num_joints == layout.num_joints for each in file_layouts)
+    return [*file_layouts] if is_covered else [*file_layouts, layout]
 
 
 def read_like(dataset: str, path: Path, declared: Sequence[Layout]) -> Recording:
@@ -43,7 +43,7 @@ def read_like(dataset: str, path: Path, declared: Sequence[Layout]) -> Recording
 
 def all_tracks(store: ClipStore, index: int, config: DataConfig) -> Floats:
     """A stored clip, followed by the tracks that were dropped when it was read."""
-    source, declared = store.sources[index], source_layouts(config, store.layout)
+    source, declared = store.sources[index], source_layouts(store.layout, store.file_layouts)
     if config.dataset == "mmasd":
         return tracks_within(read_like("mmasd", Path(source), declared), store.layout)
     if store.tag("dropped_tracks")[index] in ("", "0"):

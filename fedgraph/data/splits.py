@@ -57,6 +57,9 @@ def split_clips(
                 "Add clips for that side, or choose another split."
             )
     _warn_of_shared_subjects(store, train, test, str(config.split))
+    if untrained := [store.classes[at] for at in np.setdiff1d(store.labels[test], store.labels[train])]:
+        named = ", ".join(untrained[:8]) + (", ..." if len(untrained) > 8 else "")
+        log.warning("These classes have test clips but no training clips, so they score 0: %s.", named)
     return train, test
 
 

@@ -34,6 +34,7 @@ class ClipStore:
         skipped: The clips that could not be used.
         notices: Warnings about the data.
         signature: The state of the source when it was read.
+        file_layouts: Those that a folder's files are in, before they are brought onto `layout`.
         fingerprint: A digest of the clips and their index, wherever they were read from.
     """
 
@@ -43,6 +44,7 @@ class ClipStore:
             raise ValueError(f"{folder} has format {index['format_version']}, not {FORMAT_VERSION}")
         self.folder = folder
         self.layout = Layout.from_dict(index["layout"])
+        self.file_layouts = [Layout.from_dict(layout) for layout in index.get("file_layouts", ())]
         self.classes: list[str] = index["classes"]
         self.labels: Indices = np.array(index["labels"], dtype=np.int64)
         self.sources: list[str] = index["sources"]

@@ -93,6 +93,7 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
     index |= {"labels": labels, "shapes": shapes, "tags": tags}
     digest.update(json.dumps(index, sort_keys=True).encode())
     index |= {"sources": sources, "skipped": [asdict(clip) for clip in skipped], "notices": notices}
+    index["file_layouts"] = [layout.to_dict() for layout in contents.file_layouts]
     index |= {"format_version": FORMAT_VERSION, "signature": signature, "fingerprint": digest.hexdigest()}
     (folder / INDEX_FILE).write_text(json.dumps(index, default=int), encoding="utf-8")
     for name in (COORDINATES_FILE, INDEX_FILE):

@@ -122,15 +122,18 @@ def recover(folder: Path) -> Checkpoint | None:
         except DamagedCheckpointError as error:
             damaged[path] = error.path
         else:
-            sound = checkpoint
-            break
+            # The older one is checked too, since the next checkpoint takes files over from it unread.
+            sound = sound or checkpoint
     if sound is None and damaged and _round_of(min(damaged)) > 1:
         raise InputError(
             f"Every checkpoint is damaged: {', '.join(map(str, damaged.values()))}. Restore one from a "
             f"backup, or move {folder} away to train from round 1."
         )
     for path, file in damaged.items():
-        log.warning("%s is damaged, so round %d will be trained again.", file, _round_of(path))
+        if sound is not None and sound.round_number > _round_of(path):
+            log.warning("%s is damaged. The run goes on from a later checkpoint, which is sound.", file)
+        else:
+            log.warning("%s is damaged, so round %d will be trained again.", file, _round_of(path))
         names = (path.with_name(f"damaged-{number}-{path.name}") for number in count(1))
         path.rename(next(name for name in names if not name.exists()))
     return sound

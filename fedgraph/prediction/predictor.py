@@ -68,7 +68,7 @@ class Predictor:
         self.layout = run.layout
         self.synthetic = run.setup.synthetic
         self._dataset = run.config.data.dataset
-        self._sources = source_layouts(run.config.data, run.layout)
+        self._sources = source_layouts(run.layout, run.setup.file_layouts)
         self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
         self._allowed = run.setup.own_classes.get(client or "", list(range(len(run.classes))))
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-_SPLITS_THAT_SHARE_SUBJECTS = ("random", "xview", "xsetup")
-
 
 def scoring_sentences(summary: dict[str, Any]) -> list[str]:
     """Which model was scored."""
@@ -20,8 +18,8 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     """On whom it was scored, and what the figures therefore do not show."""
     held_out = "validation clips, taken from the training side" if summary["validation"] else "test clips"
     sentences = [f"Figures are from the latest round, on the {held_out} (split: {summary['split']})."]
-    # Validation clips are held out by subject, whatever the split.
-    if summary["split"] in _SPLITS_THAT_SHARE_SUBJECTS and not summary["validation"]:
+    # A random split shares subjects even if they have no ids. Validation clips are held out by subject.
+    if summary["shared_subjects"] or (summary["split"] == "random" and not summary["validation"]):
         sentences.append("This split puts the same subjects in training and test, which flatters.")
     if summary["own_classes"]:
         sentences.append("Each client chose only among the classes that it trains on.")

@@ -12,6 +12,7 @@ import torch
 from torch_geometric.data import Batch
 
 from fedgraph.config import RunConfig
+from fedgraph.console import log
 from fedgraph.data.batching import make_batch
 from fedgraph.data.clients import ClientSplit
 from fedgraph.data.federated import FederatedData, load_federated_data
@@ -54,6 +55,10 @@ class Experiment:
 
         data = on_source_joints(load_federated_data(config.data, config.seed), config.model)
         preprocess = config.preprocess.resolved({"frames": frames, **data.preprocess_defaults})
+        if data.preprocess_defaults["flat"] and not preprocess.flat:
+            log.warning(
+                "The data has 2D clips, but this run uses depth. --set preprocess.flat=true drops it."
+            )
         source = config.model.init_from
         model = replace(config.model, init_from=source and str(Path(source).expanduser().absolute()))
         config = replace(config, data=data.config, preprocess=preprocess, model=model)
@@ -80,6 +85,8 @@ class Experiment:
                 for each in held
                 if config.train.own_classes and not each.client.unseen
             },
+            shared_subjects=data.shared_subjects,
+            file_layouts=data.store.file_layouts,
         )
         return cls(config, setup, method, _pooled(config, held) if method.pools_data else held, device)
 
@@ -116,7 +123,8 @@ def divide_clips(
     train = split.train[:0] if split.name in config.federation.unseen else split.train
     share = 0 if len(train) else config.federation.support_fraction
     count = min(math.ceil(share * len(split.test)), max(len(split.test) - 1, 0))
-    support = np.sort(random_stream(config.seed, index, "support").permutation(split.test)[:count])
+    seed = config.seed if config.data.seed is None else config.data.seed
+    support = np.sort(random_stream(seed, index, "support").permutation(split.test)[:count])
     test = np.setdiff1d(split.test, support)
     return Client(index, split.name, len(train), len(test)), np.sort(train), test, support
 

@@ -56,6 +56,11 @@ class RunFolder:
         return self.path / "setup.json"
 
     @property
+    def sites_file(self) -> Path:
+        """Only a coordinator of real sites has it."""
+        return self.path / "sites.json"
+
+    @property
     def metrics_file(self) -> Path:
         return self.path / "metrics.jsonl"
 
@@ -83,7 +88,7 @@ class RunFolder:
             )
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Choose a new or empty folder for --out.")
-        traces = {self.setup_file} if (self.path / ".lock").exists() else set()
+        traces = {self.setup_file, self.sites_file} if (self.path / ".lock").exists() else set()
         if any(entry not in traces and not entry.name.startswith(".") for entry in self.path.glob("*")):
             raise InputError(f"{self.path} is not empty and holds no run. Choose a new or empty --out.")
 

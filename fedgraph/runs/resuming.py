@@ -22,9 +22,10 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
     _require_same_config(folder, folder.config_values(), config)
     stored = folder.setup()
     if changes := differences(setup_facts(stored), setup_facts(setup)):
+        flag = f" (--backend {stored.backend.partition('-')[0]})" if stored.backend != setup.backend else ""
         raise InputError(
             f"The data or the backend differs from that of {folder.path}:\n{changes}\n"
-            "Restore what the run began with, or start a new run with another --out."
+            f"Restore what the run began with{flag}, or start a new run with another --out."
         )
     checkpoint = recover(folder.checkpoints)
     if checkpoint is not None:
@@ -41,6 +42,8 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
 def _require_same_config(folder: RunFolder, stored: dict[str, Any], config: RunConfig) -> None:
     old, new = config_facts(asdict(load_config(base=stored))), config_facts(asdict(config))
     old["train.rounds"] = max(old["train.rounds"], new["train.rounds"])
+    if old["backend"] == "auto":
+        old["backend"] = new["backend"]  # the setup has the one that was really used
     if changes := differences(old, new):
         raise InputError(
             f"The configuration differs from that of {folder.path}:\n{changes}\n"

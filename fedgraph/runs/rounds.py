@@ -106,6 +106,11 @@ def _play_rounds(
                 checkpoint = draft.commit(outcome, time.monotonic() - started, asdict(config))
             write_text(folder.metrics_file, checkpoint.metrics())
             log.info(_describe(outcome.record, rounds))
+            if outcome.scores == {} and done == min(config.federation.score_every, rounds):
+                log.warning(
+                    "No client was scored. If the tested clients never train, this method needs some of "
+                    "their labelled clips: --set federation.support_fraction=0.2, or --split random."
+                )
             progress.update(bar, completed=done)
     return checkpoint
 

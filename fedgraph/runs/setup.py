@@ -19,6 +19,8 @@ class Setup:
         fingerprints: Digests of the run's inputs, by name. A resumed run must find the same.
         fallback_reason: Why the fused kernel was not used, if it was wanted.
         own_classes: Under `train.own_classes`, the classes that each client trains on.
+        shared_subjects: Whether someone is in both the training and the held-out clips.
+        file_layouts: Those that a folder's files are in, which `predict` reads bare joints by.
     """
 
     layout: Layout
@@ -31,14 +33,18 @@ class Setup:
     scored_with: str
     unseen_scored_with: str
     own_classes: dict[str, list[int]] = field(default_factory=dict)
+    shared_subjects: bool = False
+    file_layouts: list[Layout] = field(default_factory=list)
     version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **asdict(self), "layout": self.layout.to_dict()}
+        layouts = {"layout": self.layout.to_dict(), "file_layouts": [*map(Layout.to_dict, self.file_layouts)]}
+        return {"format_version": FORMAT_VERSION, **asdict(self), **layouts}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         fields = {key: value for key, value in values.items() if key != "format_version"}
         fields["layout"] = Layout.from_dict(values["layout"])
+        fields["file_layouts"] = [Layout.from_dict(layout) for layout in values.get("file_layouts", ())]
         fields["clients"] = [Client(**client) for client in values["clients"]]
         return cls(**fields)

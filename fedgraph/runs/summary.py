@@ -47,6 +47,7 @@ def summarise(
         "resumed_from_round": resumed_from_round,
         "split": config.data.split,
         "validation": config.data.validation,
+        "shared_subjects": setup.shared_subjects,
         "own_classes": config.train.own_classes,
         "scored_with": setup.scored_with,
         "unseen_scored_with": setup.unseen_scored_with,

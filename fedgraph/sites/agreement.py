@@ -74,6 +74,7 @@ class Agreement:
             fallback_reason=None,
             scored_with="",
             unseen_scored_with="",
+            shared_subjects=any(profile.shared_subjects for profile in profiles.values()),
         )
         return cls.of(config, setup)
 

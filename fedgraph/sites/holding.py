@@ -65,6 +65,7 @@ class Holding:
             classes=self.data.classes,
             split=str(config.split),
             validation=config.validation,
+            shared_subjects=self.data.shared_subjects,
             train_clips=len(self.split.train),
             test_clips=len(self.split.test),
             preprocess=self.data.preprocess_defaults,

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from fedgraph import __version__
+from fedgraph.errors import RunError
 from fedgraph.federation.checkpoint import sha256
 from fedgraph.federation.payload import Payload, named_tensors
 from fedgraph.files import flush_to_disk
@@ -40,9 +41,15 @@ def dispatch(log_file: Path, answer: Payload, about: Payload) -> bytes:
         "values": {"version": __version__} | _plain(answer),
         "tensors": tensors,
     }
-    with log_file.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(entry, ensure_ascii=False) + "\n")
-    flush_to_disk(log_file)
+    try:
+        with log_file.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(entry, ensure_ascii=False) + "\n")
+        flush_to_disk(log_file)
+    except OSError as error:
+        raise RunError(
+            f"Cannot write {log_file}: {error.strerror}. Nothing leaves this site without a record, so it "
+            "stops. Remove the cause, and join again."
+        ) from None
     return content
 
 

@@ -54,6 +54,7 @@ class Profile:
     classes: list[str]
     split: str
     validation: bool
+    shared_subjects: bool
     train_clips: int
     test_clips: int
     preprocess: dict[str, Any]

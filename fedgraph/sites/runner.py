@@ -109,7 +109,10 @@ class SitesRunner:
 
         # Sites need a moment to find a restarted coordinator, and the last scoring gives them their models.
         patient, self._first = self._first or (sample.final and quorum > 0), False
-        gathered = self._switchboard.gather(Call(label, list(requests), letter_for, quorum, counts, patient))
+        eligible = [site for site, each in self._clients.items() if sample.kind != "train" or not each.unseen]
+        quorum = min(quorum, len(eligible))
+        call = Call(label, list(requests), letter_for, quorum, counts, patient, eligible=eligible)
+        gathered = self._switchboard.gather(call)
         silent = [site for site in requests if site not in gathered.answers]
         line: Payload = {"round": sample.round_number, "kind": sample.kind}
         line |= {"silent": silent, "rejected": faults}

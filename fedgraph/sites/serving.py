@@ -36,7 +36,6 @@ from fedgraph.sites.runner import SitesRunner
 from fedgraph.sites.switchboard import Switchboard
 
 EXCHANGES_FILE = "exchanges.jsonl"
-_CHARTER_FILE = "sites.json"
 
 Connect = Callable[[], AbstractContextManager[Switchboard]]
 Load = Callable[..., RunConfig]
@@ -56,13 +55,13 @@ class _Charter:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        if not (folder.path / _CHARTER_FILE).exists():
+        if not folder.sites_file.exists():
             raise InputError(f"{folder.path} is not a coordinator's run. Resume it as it was started.")
-        values = read_json(folder.path / _CHARTER_FILE)
+        values = read_json(folder.sites_file)
         return cls(values["run"], Terms(**values["terms"]), values["finished"])
 
     def write(self, folder: RunFolder) -> None:
-        write_text(folder.path / _CHARTER_FILE, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
+        write_text(folder.sites_file, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
 
 
 def serve(
@@ -85,7 +84,7 @@ def serve(
             charter = _Charter.read(folder)
             stack.enter_context(folder.locked())
             agreement = _stored_agreement(folder, charter, load)
-            quorum = _quorum(federation, len(agreement.setup.clients))
+            _quorum(federation, len(agreement.setup.clients))  # refused before the servers start
             switchboard = stack.enter_context(connect())
         else:
             if folder is not None:
@@ -103,6 +102,7 @@ def serve(
             folder.require_unused()
             charter.write(folder)
         stack.enter_context(reproducible_torch(agreement.config.threads or torch.get_num_threads()))
+        quorum = _quorum(federation, len(agreement.setup.clients))
         return _train(folder, charter, agreement, switchboard, quorum)
 
 

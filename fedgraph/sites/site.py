@@ -81,7 +81,7 @@ class Site:
         except RunError as error:
             log.warning("%s", error)
             answer = {"failure": "training"}
-        except Exception:  # the next round may well succeed, as after a full disk or GPU
+        except Exception:  # the next round may well succeed, as after a full GPU
             log.warning("This site sits the exchange out, after an error.\n%s", traceback.format_exc())
             answer = {"failure": "error"}
         return dispatch(self._home.sent_log, answer, about)
@@ -166,6 +166,8 @@ class Site:
             unseen_scored_with=method.unseen_scored_with,
             # `predict` looks under the empty name when it is given no client.
             own_classes={self._name: trained, "": trained} if own_classes else {},
+            shared_subjects=holding.data.shared_subjects,
+            file_layouts=holding.data.store.file_layouts,
         )
         default = self._home.runs / _folder_name(config, plan)
         run = SiteRun(choices.out or default, config, setup)

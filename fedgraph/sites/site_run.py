@@ -76,7 +76,12 @@ class SiteRun:
 
     def _records(self) -> list[Record]:
         path = self.folder.metrics_file
-        return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+        try:
+            return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+        except ValueError:
+            raise InputError(
+                f"{path} is damaged. It holds only this site's past figures: move it away, and join again."
+            ) from None
 
     def _blank_record(self, number: int) -> Record:
         return {

@@ -39,6 +39,7 @@ class Call:
         counts: Whether an answer counts towards the quorum. It sees each answer once.
         patient: Whether sites that are away, or busy with an earlier letter, are waited for too.
         opening: Whether the deadline runs only from when the quorum is there.
+        eligible: The sites that can make up the quorum; by default, all. One not asked counts if connected.
     """
 
     label: str
@@ -48,6 +49,7 @@ class Call:
     counts: Callable[[str, Payload | None], bool] = lambda site, answer: True
     patient: bool = False
     opening: bool = False
+    eligible: Collection[str] | None = None
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Switchboard:
         """Wait for every site, or past the deadline for the quorum, unless that can no longer be had."""
         result = Gathered()
         started = timed_from = reminded = self._clock.monotonic()
-        bystanders = self.members.difference(call.sites)
+        bystanders = set(call.eligible or self.members).difference(call.sites)
         letters: dict[str, bytes] = {}
         working: dict[str, str] = {}
         counted = 0

@@ -111,3 +111,18 @@ def test_the_command_joins_windows_of_one_label(cli, trained, tmp_path):
 def test_wrong_options_exit_with_the_remedy(cli, trained, clinic, options, message):
     result = cli("predict", trained.path, clinic / "drumming0.npy", *options)
     assert (result.returncode, message in result.stderr) == (2, True)
+
+
+def test_arrays_that_the_sites_ordered_differently_need_their_layout_named(tmp_path):
+    names = ["pelvis", "head", "left_wrist", "right_wrist", "left_knee"]
+    data = write_clinic(tmp_path / "data", joints=get_layout("ntu25").indices(names))
+    bones = [["pelvis", name] for name in names[1:]]
+    for site, order in zip(SITES, (names, names[::-1]), strict=True):
+        (data / f"{site}.yaml").write_text(f"joints: {order}\nbones: {bones}")
+    header, *rows = (data / "clips.csv").read_text().splitlines()
+    rows = [f"{row},{row.split(',')[3]}.yaml" for row in rows]
+    (data / "clips.csv").write_text("\n".join([f"{header},layout", *rows]))
+    predictor = fedgraph.load(quick_run(tmp_path / "run", dataset="folder", data=data).path)
+    with pytest.raises(InputError, match="could be north or south"):
+        predictor(data / "drumming1.npy")
+    assert predictor(data / "drumming1.npy", layout=data / "south.yaml").label in LABELS

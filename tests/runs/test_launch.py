@@ -1,12 +1,17 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 
 import fedgraph
+from fedgraph.config import load_config
 from fedgraph.data.batching import make_batch
+from fedgraph.data.clients import ClientSplit
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.preprocess import Preprocessor
+from fedgraph.errors import InputError
+from fedgraph.runs.experiment import divide_clips
 from fedgraph.runs.saved_run import SavedRun
 from tests.runs.quick import quick_run
 
@@ -79,3 +84,22 @@ def test_bfloat16_trains_to_a_nearby_loss(tmp_path):
     full, half = (quick_run(tmp_path / each, precision=each).summary for each in ("fp32", "bf16"))
     assert half["model_digest"] != full["model_digest"]
     assert half["loss"] == pytest.approx(full["loss"], rel=0.05)
+
+
+def test_a_run_that_scores_nobody_says_what_it_needs(tmp_path, caplog):
+    quick_run(tmp_path, "fedper", clients_by="subject")
+    assert "No client was scored" in caplog.text
+
+
+def test_a_client_to_start_from_needs_a_run_to_start_from(tmp_path):
+    with pytest.raises(InputError, match=r"Name that in model\.init_from"):
+        quick_run(tmp_path, settings={"model.init_client": "yoga"})
+
+
+def test_runs_that_share_a_split_share_their_support_sets():
+    def support(seed):
+        settings = {"data.seed": 0, "federation.support_fraction": 0.5}
+        clips = ClientSplit("unseen", np.arange(0), np.arange(20))
+        return divide_clips(load_config(None, settings, seed=seed), clips, 0)[3].tolist()
+
+    assert support(1) == support(2)

@@ -92,6 +92,7 @@ def test_a_resumed_run_keeps_as_many_of_its_workers_as_fit(finished, monkeypatch
         ("--threads=2", "threads: was 1, is now 2"),
         ("--rounds=2", f"train.rounds: was {ROUNDS}, is now 2"),
         ("--set=method.alpha=0.5", "method.alpha: was 0.01, is now 0.5"),
+        ("--set=methods.apfl.alpha=0.5", "method.alpha: was 0.01, is now 0.5"),
         ("--method=fedavg", "method.name: was apfl, is now fedavg"),
     ],
 )
@@ -184,3 +185,20 @@ def test_two_processes_cannot_write_one_folder(start, here, tmp_path, monkeypatc
 
     assert here(tmp_path, Faulty, "--resume").returncode == 0
     assert result_of(tmp_path) == expected
+
+
+def test_a_run_that_began_on_auto_can_be_held_to_the_backend_that_it_got(here, tmp_path):
+    here(tmp_path, "apfl", "--backend=auto")
+    refused = here(tmp_path, "apfl", "--resume", "--backend=reference")
+    assert (refused.returncode, "(--backend fused)" in refused.stderr) == (2, True)
+    assert here(tmp_path, "apfl", "--resume", "--backend=fused").returncode == 0
+
+
+def test_damage_in_the_older_checkpoint_is_not_handed_on(here, tmp_path):
+    options = ("apfl", "--set=federation.participation=0.25")
+    here(tmp_path, *options, "--rounds=6")
+    for path in tmp_path.glob("checkpoint/round-000005/client-*"):
+        flip_a_bit(path)
+    done = here(tmp_path, *options, "--rounds=7", "--resume")
+    assert "goes on from a later checkpoint" in done.stderr
+    SavedRun(tmp_path).checkpoint.verify()

@@ -10,6 +10,7 @@ from fedgraph.errors import InputError, RunError
 from fedgraph.federation.payload import decode, digest, encode
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.sites.joining import conclude
+from fedgraph.sites.outbox import dispatch
 from tests.sites.clinics import CLINICS, DEADLINE, CrashError, Federation, lines_of, step_of
 
 
@@ -192,3 +193,15 @@ def test_a_site_cannot_rejoin_with_other_clips(federation, recordings, tmp_path)
     federation.serve("fedavg")
     with pytest.raises(InputError, match=r"not those that the run in .* began with"):
         conclude(federation.sites["north"])
+
+
+def test_sites_that_never_train_make_no_quorum_for_training(federation):
+    on_sending(federation, "north", ("train", 2), leave(federation, "north", 10 * DEADLINE))
+    others = [site for site in CLINICS if site != "north"]
+    federation.serve("fedavg", {"federation.unseen": others})
+    assert [list(record["train"]) for record in SavedRun(federation.out).records] == [["north"]] * 3
+
+
+def test_nothing_leaves_a_site_that_cannot_write_its_log(tmp_path):
+    with pytest.raises(RunError, match=r"sent\.jsonl: .* join again"):
+        dispatch(tmp_path / "gone" / "sent.jsonl", {}, {})

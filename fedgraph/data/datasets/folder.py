@@ -5,6 +5,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
+from fedgraph.console import log
 from fedgraph.data.config import DataConfig
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.folder_clips import Listed, read_clips
@@ -38,6 +39,14 @@ class Folder(Dataset):
             listed = [
                 Listed(entry, finder.locate(entry.path, base), layouts.get(entry.layout)) for entry in entries
             ]
+            if len(starts := sorted(finder.dropped_starts)) > 1:
+                log.warning(
+                    "%s: paths under %s were all looked up in %s. If those are different folders, some rows "
+                    "now name the wrong file: write the paths from the manifest's folder.",
+                    manifest.path,
+                    " and ".join(starts[:3]),
+                    base,
+                )
             return cached_store(
                 "folder",
                 f"{manifest.path} {declared}",

@@ -91,7 +91,8 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
         spool.close()
         raise
     told = [*_few(notices), *_few(_duplicates(reads, manifest)), *_losses(reads, layout)]
-    return Contents(layout, classes, _items(reads, spool, layout, labels, [*skipped, *map(Notice, told)]))
+    items = _items(reads, spool, layout, labels, [*skipped, *map(Notice, told)])
+    return Contents(layout, classes, items, list(dict.fromkeys(read.layout for read in reads)))
 
 
 def _recording_key(clip: Listed) -> tuple[str, str]:
@@ -185,7 +186,7 @@ def _losses(reads: list[_Read], layout: Layout) -> Iterator[str]:
         )
     flat = sum(read.is_flat for read in reads)
     if 0 < flat < sum(bool(read.digest) for read in reads):
-        yield f"{flat} of the {len(reads)} clips are 2D, so the depth of the others is dropped."
+        yield f"{flat} of the {len(reads)} clips are 2D, so by default the depth of the others is dropped."
 
 
 def _few(notices: Iterable[str]) -> list[str]:

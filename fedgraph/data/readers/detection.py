@@ -37,7 +37,7 @@ _ROMP_FRAME = re.compile(r"\d{8}\.npz")
 def read_path(path: Path, declared: Sequence[Layout] = ()) -> Recording:
     """The recording in a file, a folder of frames or a zip. The path may run on into a zip."""
     with Finder() as finder:
-        place = finder.locate(str(path), Place(Path()))
+        place = finder.locate(str(path), Place(Path()), by_end=False)
         files = finder.files(place) if place else []
         if not files:
             raise InputError(f"There is no recording at {path}. Check the path.")

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedgraph.data.arrays import Floats, Mask
+from fedgraph.data.arrays import Floats
 from fedgraph.data.readers.layout_choice import layout_by_count
 from fedgraph.data.readers.layout_fit import misfit_notices
 from fedgraph.data.readers.limits import MAX_PEOPLE_IN_FRAME, check_size
 from fedgraph.data.readers.recording import Recording
+from fedgraph.data.readers.zeros import unseen_zeros
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
@@ -35,7 +36,7 @@ def read_joint_array(array: ArrayLike, name: str, declared: Sequence[Layout]) ->
         clip[..., :channels] = values
     clip[~np.isfinite(clip).all(axis=3)] = np.nan
     for person in clip:
-        person[_unseen_zeros(person)] = np.nan
+        person[unseen_zeros(person)] = np.nan
     if _ends_in_confidence(clip):
         notices.append(
             "Some arrays look like x and y in pixels with a confidence, which is being read as depth. "
@@ -54,16 +55,6 @@ def as_numbers(array: ArrayLike, name: str) -> Floats:
     if values.dtype.kind != "f":
         raise InputError(f"{name} does not hold a regular array of numbers. Save the joints as floats.")
     return values
-
-
-def _unseen_zeros(person: Floats) -> Mask:
-    """Joints at exactly zero, except the one that a clip was centred on, which the others surround."""
-    zero = ~np.any(person, axis=2)
-    present = ~(zero | np.isnan(person[..., 0])).all(axis=1)
-    always = np.flatnonzero(zero[present].all(axis=0))
-    if present.any() and len(always) == 1 and (person[..., :2] < 0).any():
-        zero[present, always[0]] = False
-    return zero
 
 
 def _ends_in_confidence(clip: Floats) -> bool:

@@ -1,5 +1,6 @@
 """Kinect exports: one frame a line and no header, with 3 numbers a joint, or 4 with a tracking state."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -15,10 +16,15 @@ from fedgraph.data.readers.mediapipe_csv import MIN_VISIBILITY
 from fedgraph.data.readers.numbers import is_number, parse_numbers
 from fedgraph.data.readers.recording import Recording, tracks_of
 from fedgraph.data.readers.table import MAX_TITLE_ROWS, SEPARATORS, Row, split_rows, without_empty_end
+from fedgraph.data.readers.zeros import unseen_zeros
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 
 _SENSORS = {25: "ntu25", 20: "ucla20"}
+# These have as many joints as a Kinect v2, but their tools write no such text.
+_OTHER_TOOLS = ("body25", "mmasd25")
+# Split at its commas, such a line would pass for numbers with spaces between their thousands.
+_SPACED_DECIMAL_COMMAS = re.compile(r"(?<!\S)(?:-?\d+,\d+ +){5}")
 _MIN_NUMBERS = 6
 _TRACKED = 2
 
@@ -41,7 +47,7 @@ def read_kinect_text(text: str, name: str, declared: Sequence[Layout]) -> Record
     fields = values[:, int(is_numbered) :].reshape(len(values), layout.num_joints, per_joint)
     joints = np.zeros((len(values), layout.num_joints, 3), np.float32)
     joints[..., :per_joint] = fields[..., :3]
-    unseen = ~np.isfinite(joints).all(axis=2) | ~joints.any(axis=2)
+    unseen = ~np.isfinite(joints).all(axis=2) | unseen_zeros(joints)
     joints[unseen | (fields[..., 3:] < MIN_VISIBILITY).any(axis=2)] = np.nan
     clip = np.full((1, len(frames), layout.num_joints, 3), np.nan, np.float32)
     clip[0, positions] = joints
@@ -62,7 +68,7 @@ def _is_data(row: Row) -> bool:
 def _data_rows(text: str, name: str) -> list[Row]:
     """The rows from the first one of numbers on. Later lines without any are comments or repeated titles."""
     opening = text[: 2**16]
-    for separator in SEPARATORS:
+    for separator in (" ",) if _SPACED_DECIMAL_COMMAS.search(opening) else SEPARATORS:
         if first := next(
             filter(_is_data, islice(split_rows(opening, separator, name), MAX_TITLE_ROWS + 1)), None
         ):
@@ -85,7 +91,8 @@ def _interpret(values: Floats, declared: Sequence[Layout], name: str) -> tuple[L
             if not spare and (per_joint != 4 or not ((states < 0) | (states > _TRACKED)).any()):
                 readings.append((count, is_numbered, per_joint))
     for count, is_numbered, per_joint in readings:
-        if layout := declared_layout(count, declared, name):
+        possible = [layout for layout in declared if per_joint == 2 or layout.name not in _OTHER_TOOLS]
+        if layout := declared_layout(count, possible, name):
             return layout, is_numbered, per_joint
     for count, is_numbered, per_joint in readings:
         if count in _SENSORS and per_joint > 2:

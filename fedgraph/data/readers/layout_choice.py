@@ -17,9 +17,9 @@ class LayoutError(InputError):
 
 
 def declared_layout(count: int, declared: Sequence[Layout], name: object) -> Layout | None:
-    """The declared layout that has `count` joints. Of several with the same joints, the first."""
+    """The declared layout that has `count` joints. Of several with the same joints and up, the first."""
     fitting = [layout for layout in declared if layout.num_joints == count]
-    if len({layout.joints for layout in fitting}) > 1:
+    if len({(layout.joints, layout.up) for layout in fitting}) > 1:
         raise _ambiguous(count, fitting, name)
     return fitting[0] if fitting else None
 

@@ -20,7 +20,7 @@ def read_openpose_frame(content: bytes, name: object) -> np.ndarray | None:
         frame = json.loads(decode_text(content, name), object_hook=_with_usual_keys)
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: not JSON ({error.msg}). Export it again.") from None
-    except RecursionError:
+    except (RecursionError, ValueError):  # nested, or a number, beyond what Python reads
         frame = None
     if not isinstance(frame, dict) or not isinstance(frame.get("people", False), list | None):
         raise InputError(

@@ -36,9 +36,14 @@ def fold(name: str) -> str:
 
 
 class Finder:
-    """Looks paths up as Windows and macOS would. Files in zips can be read until the `with` block ends."""
+    """Looks paths up as Windows and macOS would. Files in zips can be read until the `with` block ends.
+
+    Attributes:
+        dropped_starts: What was left off the paths that were found by their ends.
+    """
 
     def __init__(self) -> None:
+        self.dropped_starts: set[str] = set()
         self._open = ExitStack()
         self._folders: dict[Path, dict[str, list[Path]]] = {}
         self._zips: dict[Path, dict[str, list[File]]] = {}
@@ -49,16 +54,19 @@ class Finder:
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
-    def locate(self, typed: str, base: Place) -> Place | None:
-        """Where a path leads from `base`. One from another computer is looked for by its end."""
+    def locate(self, typed: str, base: Place, *, by_end: bool = True) -> Place | None:
+        """Where a path leads from `base`. With `by_end`, one from another computer is found by its end."""
         path = PurePosixPath(typed.replace("\\", "/"))
         parts = tuple(part.strip() for part in path.parts)
         if not (path.is_absolute() or PureWindowsPath(typed).drive):
             return self._follow(base, parts)
         if place := self._follow(Place(Path(parts[0])), parts[1:]):
             return place
-        ends = (self._follow(base, parts[start:]) for start in range(1, len(parts)))
-        return next((place for place in ends if place and (not place.within or self.files(place))), None)
+        for start in range(1, len(parts)) if by_end else ():
+            if (place := self._follow(base, parts[start:])) and (not place.within or self.files(place)):
+                self.dropped_starts.add(str(PurePosixPath(*parts[:start])))
+                return place
+        return None
 
     def _follow(self, base: Place, parts: tuple[str, ...]) -> Place | None:
         path = base.on_disk

@@ -136,3 +136,17 @@ def test_a_changed_clip_or_label_is_read_again(tmp_path):
 def test_what_cannot_be_used_is_an_error(tmp_path, files, layout, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, files, layout=layout)
+
+
+def test_paths_from_different_folders_that_end_in_one_are_pointed_out(tmp_path, caplog):
+    rows = [f"D:\\{('north', 'south')[at // 2]}\\{row}" for at, row in enumerate(ROWS)]
+    load(tmp_path, CLIPS | manifest(*rows))
+    assert "paths under D:/north and D:/south were all looked up" in caplog.text
+
+
+def test_a_class_that_is_only_tested_is_pointed_out(tmp_path, caplog):
+    rows = [f"{row},{side}" for row, side in zip(ROWS, ("train", "train", "train", "test"), strict=True)]
+    rows[3] = rows[3].replace("wave", "wvae")
+    data = load(tmp_path, CLIPS | manifest(*rows, header=f"{HEADER},split"))
+    assert "no training clips, so they score 0: wvae" in caplog.text
+    assert data.shared_subjects

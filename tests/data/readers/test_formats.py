@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedgraph.data.readers.detection import read_path
+from fedgraph.data.readers.frames import place_frames
 from fedgraph.data.readers.limits import MAX_FRAMES
 from fedgraph.data.readers.numpy_files import read_npy
 from fedgraph.data.readers.openpose import read_openpose_frame
@@ -250,3 +251,45 @@ def test_any_json_is_a_frame_or_is_refused(person):
     except InputError as error:
         outcome = str(error).startswith("c.json")
     assert outcome
+
+
+@pytest.mark.parametrize("name", ["clip.npy", "clip.txt"])
+def test_a_zero_far_from_the_body_is_missing_and_one_within_it_is_the_centre(tmp_path, name):
+    def saved(clip):
+        return {name: npy(clip) if name.endswith("npy") else table(kinect_rows(clip))}
+
+    centred = KINECT - KINECT[:, :1]
+    lost = centred + np.array([0, 0, 3])
+    lost[:, 21] = 0
+    assert np.isnan(read(tmp_path, saved(lost), "ntu25")[1][0, :, 21]).all()
+    assert_same(read(tmp_path, saved(centred), "ntu25")[1][0], centred)
+
+
+def test_kinect_text_is_not_taken_for_another_tool_s_25_joints(tmp_path):
+    assert read(tmp_path, {"clip.txt": table(kinect_rows(KINECT))}, "body25")[0].layout.name == "ntu25"
+
+
+def test_pixels_with_decimal_commas_between_spaces(tmp_path):
+    pixels = np.abs(PIXELS[..., :2]).round(2) + 100
+    lines = (" ".join(f"{value:.2f}" for value in frame.ravel()).replace(".", ",") for frame in pixels)
+    assert_same(read(tmp_path, {"clip.txt": "\n".join(lines)}, "body25")[1][0, ..., :2], pixels)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "frames"),
+    [([100, 102, 105], range(100, 106)), ([0, 33, 67], range(3)), ([0, 1e19, 2e19], range(3))],
+)
+def test_uneven_frame_numbers_are_kept_and_clock_times_are_not(numbers, frames):
+    assert place_frames(numbers, "clip")[0] == frames
+
+
+def test_a_path_that_does_not_exist_is_not_looked_for_by_its_end(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("new.npy", MEDIAPIPE)
+    with pytest.raises(InputError, match="There is no recording"):
+        read_path(tmp_path / "unmounted" / "new.npy")
+
+
+def test_a_number_too_long_for_python_is_refused():
+    with pytest.raises(InputError, match="not an OpenPose frame"):
+        read_openpose_frame(b'{"people": %s}' % (b"1" * 5000), "frame")
