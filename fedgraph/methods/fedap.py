@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from fedgraph.config import setting
+from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
@@ -68,6 +69,8 @@ class FedAP(FedBN):
 
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         """`statistics` and `uploads` are by client index. `sources` lists the clients that train."""
+        if self.settings.warmup_rounds >= self.task.train.rounds:
+            log.warning("The run ends within fedap's warm-up, so it is fedbn. Lower method.warmup_rounds.")
         sources = [str(client.index) for client in clients if not client.unseen]
         return super().initial_state(clients) | {"sources": sources, "statistics": {}, "uploads": {}}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -102,13 +103,20 @@ class FedCLAR(FedAvg):
 
     def _cluster(self, updates: dict[Client, np.ndarray], this_round: Round) -> Membership:
         clients, wanted = list(updates), self.settings.clusters
-        groups, this_round.record["merge_similarities"] = agglomerate(
-            np.stack(list(updates.values())),
-            [client.train_clips for client in clients],
-            threshold=-1.0 if wanted else self.settings.threshold,
-            fewest=wanted or 1,
+        merge = partial(
+            agglomerate, np.stack([*updates.values()]), [client.train_clips for client in clients]
         )
+        groups, _ = merge(-1.0, fewest=wanted) if wanted else merge(self.settings.threshold)
+        # Down to one group, so that they show what any other θ would give.
+        _, cosines = merge(-1.0)
+        this_round.record["merge_similarities"] = cosines
         if absent := sum(not client.unseen for client in this_round.clients) - len(clients):
             log.warning("%d of the clients missed fedclar's clustering and keep the general model.", absent)
         clusters = [group for group in groups if len(group) > 1]
+        if cosines and not clusters:
+            log.warning(
+                "fedclar formed no cluster: the best cosine is %.2f. Lower method.threshold, or set "
+                "method.clusters.",
+                cosines[0],
+            )
         return {key_of(clients[at]): cluster for cluster, group in enumerate(clusters) for at in group}

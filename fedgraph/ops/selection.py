@@ -3,9 +3,11 @@
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 from fedgraph.files import write_text
 from fedgraph.ops import cuda
@@ -30,13 +32,22 @@ def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | 
     The verdict is remembered for this GPU model, torch and build. `afresh` replaces it.
     """
     path = _verdict_path(device)
-    if not afresh:
-        try:
-            saved = json.loads(path.read_text(encoding="utf-8"))
-            if saved["format_version"] == FORMAT_VERSION:
-                return _with_remedy(saved["reason"])
-        except (OSError, ValueError, KeyError, TypeError):
-            pass  # absent or damaged: the trial replaces it
+    with ExitStack() as stack:
+        # Workers that start together must reach one verdict, and not time each other's trials.
+        with suppress(OSError):  # a cache that cannot be written is reported below
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        if not afresh:
+            with suppress(
+                OSError, ValueError, KeyError, TypeError
+            ):  # absent or damaged: the trial replaces it
+                saved = json.loads(path.read_text(encoding="utf-8"))
+                if saved["format_version"] == FORMAT_VERSION:
+                    return _with_remedy(saved["reason"])
+        return _try_and_remember(device, path)
+
+
+def _try_and_remember(device: torch.device, path: Path) -> str | None:
     log.info(f"Checking and timing the CUDA kernels on {device}. The result is remembered.")
     try:
         # A new thread has none of the caller's modes: no_grad, autocast, saved-tensor hooks.
@@ -45,7 +56,6 @@ def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | 
     except torch.OutOfMemoryError:
         return "There is too little free GPU memory to check and time the CUDA kernels."
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, json.dumps({"format_version": FORMAT_VERSION, "reason": reason}))
     except OSError as error:
         log.warning(f"Cannot remember the result in {path} ({error.strerror}). Set FEDGRAPH_CACHE.")

@@ -34,7 +34,7 @@ def test_clusters_never_change_and_clients_that_missed_them_are_announced(caplog
     history = simulate(FedCLAR, two_groups(), toy_task(rounds=5), federation, cluster_round=2, clusters=2)
     before, at, *after = (outcome.record["server"] for outcome in history.outcomes)
     assert before == {}
-    assert (at["reclustered"], len(at["merge_similarities"])) == (True, 2)
+    assert (at["reclustered"], len(at["merge_similarities"])) == (True, 3)
     assert all(not record["reclustered"] and record["membership"] == at["membership"] for record in after)
     assert "2 of the clients missed" in caplog.text
 
@@ -57,3 +57,10 @@ def test_a_merged_group_is_described_by_its_weighted_mean():
 def test_a_head_without_parameters_is_refused():
     with pytest.raises(InputError, match="no parameters to compare"):
         simulate(FedCLAR, head=["drop"])
+
+
+def test_with_no_cluster_it_warns_and_still_records_the_cosines(caplog):
+    history = simulate(FedCLAR, two_groups(), cluster_round=1, threshold=1.1)
+    record = history.outcomes[0].record["server"]
+    assert (record["membership"], len(record["merge_similarities"])) == ({}, 5)
+    assert f"best cosine is {record['merge_similarities'][0]:.2f}" in caplog.text
