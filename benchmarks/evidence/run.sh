@@ -59,7 +59,7 @@ subjects-one-seed() {
 
 sites() {
   compare sites --rounds 12 --seeds 0 \
-    --methods fedavg,centralized,scaffold,fednova,fedrep,fedap,ditto,perfedavg,ifca+method.clusters=2
+    --methods fedavg,local,centralized,scaffold,fednova,fedrep,fedap,ditto,perfedavg,ifca+method.clusters=2
 }
 
 backbones() {
