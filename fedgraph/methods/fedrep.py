@@ -38,7 +38,10 @@ class FedRep(FedPer):
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
         weights = self.joined(message, state)
-        weights = with_fitted_head(trainer, weights, self.personal, self.settings.head_epochs, trainer.lr)
+        # A new body's statistics fit no data. Its features would be huge, and the head would diverge on them.
+        frozen = trainer.with_own_statistics(weights)
+        fitted = with_fitted_head(trainer, frozen, self.personal, self.settings.head_epochs, trainer.lr)
+        weights = weights | pick(fitted, self.personal)
         body = trainer.learner(weights, trained=self.shared)
         trainer.fit(body, batches=trainer.batches(self.settings.body_epochs))
         return self.parted(weights | pick(body.weights(), self.shared))

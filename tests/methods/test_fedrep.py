@@ -5,7 +5,9 @@ from fedgraph.errors import InputError
 from fedgraph.federation.weights import pick
 from fedgraph.methods.fedper import FedPer
 from fedgraph.methods.fedrep import FedRep
+from fedgraph.runs.saved_run import SavedRun
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_task, toy_trainer
+from tests.runs.quick import quick_run
 
 
 def trained_once(**settings):
@@ -46,3 +48,8 @@ def test_it_is_not_fedper():
 def test_it_needs_both_a_head_and_a_body(head):
     with pytest.raises(InputError, match="nothing to train"):
         simulate(FedRep, head=head)
+
+
+def test_the_head_does_not_diverge_on_a_new_stgat(tmp_path):
+    run = quick_run(tmp_path, "fedrep", {"method.head_epochs": 1})
+    assert max(client["loss"] for client in SavedRun(run.path).records[0]["train"].values()) < 10
