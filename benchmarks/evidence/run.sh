@@ -44,6 +44,7 @@ frozen() {
 
 themes() {
   compare themes --clients-by theme --rounds 12 --seeds 0,1,2 --methods local,fedavg,fedprox,fedbn,fedper,apfl
+  cp "$runs/themes/comparison.svg" "$here/../../docs/themes.svg"
 }
 
 subjects() {
