@@ -21,7 +21,7 @@ _FREQMIX_STAGES = [(80, 64), (160, 32), (320, 16)]
 
 @dataclass(frozen=True)
 class Case:
-    """Work of one shape. The `quick` cases are the default, and take about a minute in all on two cores."""
+    """Work of one shape. The `quick` cases are the default, and take about two minutes on two cores."""
 
     name: str
     build: Callable[[Shape], Workload]

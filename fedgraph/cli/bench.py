@@ -13,7 +13,7 @@ from fedgraph.console import log
 def command(
     cases: Annotated[
         list[str] | None,
-        Argument(help="Names, families such as mix, patterns, or all. Without any, about a minute's worth."),
+        Argument(help="Names, families such as mix, patterns, or all. Without any, two minutes' worth."),
     ] = None,
     list_only: Annotated[bool, Option("--list", help="Name the cases, and time nothing.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
