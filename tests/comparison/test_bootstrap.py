@@ -29,9 +29,17 @@ def test_a_gain_that_one_seed_reverses_is_within_noise():
     assert paired_difference(ours, theirs).within_noise
 
 
+def test_equal_methods_are_seldom_called_different_with_six_subjects():
+    rng, baseline = np.random.default_rng(0), [trial([50] * 6)]
+    alarms = sum(
+        not paired_difference([trial(rng.normal(50, 10, 6))], baseline).within_noise for _ in range(200)
+    )
+    assert alarms <= 16
+
+
 @pytest.mark.parametrize(
     ("subjects", "seeds", "by_subject", "by_seed"),
-    [(2, 1, 10, 0), (3, 1, 10, 0), (6, 1, 10, 0), (20, 3, 1, 4)],
+    [(2, 1, 10, 0), (3, 1, 10, 0), (20, 3, 1, 4)],
 )
 def test_equal_methods_are_seldom_called_different(subjects, seeds, by_subject, by_seed):
     rng, baseline = np.random.default_rng(0), [trial([50] * subjects)] * seeds
