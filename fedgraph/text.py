@@ -4,6 +4,7 @@ import codecs
 import logging
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from fedgraph.errors import InputError
 
@@ -63,3 +64,8 @@ def snake_case(heading: str) -> str:
     """`Left Shoulder.X`, `leftShoulderX` and `LEFT_SHOULDER_X` all become `left_shoulder_x`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading).casefold()
     return re.sub(r"[\W_]+", "_", words).strip("_")
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message, ending in dots if it has more than `most` names."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

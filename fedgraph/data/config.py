@@ -65,6 +65,10 @@ class DataConfig:
     seed: int | None = None
     child_only: bool = False
 
+    def split_seed(self, run_seed: int) -> int:
+        """The seed of all that decides which clips are scored."""
+        return run_seed if self.seed is None else self.seed
+
     def check(self) -> None:
         """Refuse values that no data set could honour."""
         if self.clients_by is not None and self.clients_by not in CLIENTS_BY:

@@ -74,7 +74,7 @@ def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
     if config.clients_by in SYNTHETIC_PARTITIONS:
         config.clients = config.clients or DEFAULT_CLIENTS
     # Two streams, so that the test clips do not depend on how clients are formed.
-    split_rng, client_rng = np.random.default_rng(seed if config.seed is None else config.seed).spawn(2)
+    split_rng, client_rng = np.random.default_rng(config.split_seed(seed)).spawn(2)
     train, test = split_clips(store, dataset, config, split_rng)
     clients = make_clients(store, train, test, config, client_rng)
 

@@ -22,9 +22,9 @@ MAX_TRACKS_SHOWN = 12
 
 def source_layouts(layout: Layout, file_layouts: Sequence[Layout]) -> list[Layout]:
     """The layouts that bare joints are taken to be in: the training files', and else the model's own."""
-    # A coordinator has seen no file, but a shared layout is named after its sources.
-    named = [get_layout(name) for name in layout.name.split(NAME_SEPARATOR) if name in layout_names()]
     if not file_layouts:
+        # A coordinator has seen no file, but a shared layout is named after its sources.
+        named = [get_layout(name) for name in layout.name.split(NAME_SEPARATOR) if name in layout_names()]
         return [layout, *(each for each in named if each.joints != layout.joints)]
     is_covered = any(each.num_joints == layout.num_joints for each in file_layouts)
     return [*file_layouts] if is_covered else [*file_layouts, layout]

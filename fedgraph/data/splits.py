@@ -9,6 +9,7 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.store import ClipStore
 from fedgraph.data.subject_folds import divide_subjects, hold_out_subjects
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.text import first_few
 
 # The split's name when the clips themselves say which side they are on.
 FIXED = "fixed"
@@ -58,7 +59,7 @@ def split_clips(
             )
     _warn_of_shared_subjects(store, train, test, str(config.split))
     if untrained := [store.classes[at] for at in np.setdiff1d(store.labels[test], store.labels[train])]:
-        named = ", ".join(untrained[:8]) + (", ..." if len(untrained) > 8 else "")
+        named = first_few(untrained, 8)
         log.warning("These classes have test clips but no training clips, so they score 0: %s.", named)
     return train, test
 
@@ -155,5 +156,5 @@ def _warn_of_shared_subjects(store: ClipStore, train: Mask, test: Mask, split: s
             "show how a model does on new people.",
             split,
             len(shared),
-            ", ".join(shared[:8]) + (", ..." if len(shared) > 8 else ""),
+            first_few(shared, 8),
         )

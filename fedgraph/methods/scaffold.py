@@ -45,8 +45,11 @@ class SCAFFOLD(FedAvg):
 
     def fault_in(self, reply: Payload) -> str | None:
         change = reply.get("control_change")
-        whole = isinstance(change, dict) and change.keys() == self.task.names.parameters
-        if whole and all(isinstance(tensor, Tensor) for tensor in reply["control_change"].values()):
+        if (
+            isinstance(change, dict)
+            and change.keys() == self.task.names.parameters
+            and all(isinstance(tensor, Tensor) for tensor in change.values())
+        ):
             return None
         return "its 'control_change' is not a tensor for each parameter"
 

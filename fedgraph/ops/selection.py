@@ -38,9 +38,8 @@ def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | 
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
         if not afresh:
-            with suppress(
-                OSError, ValueError, KeyError, TypeError
-            ):  # absent or damaged: the trial replaces it
+            # If it is absent or damaged, the trial replaces it.
+            with suppress(OSError, ValueError, KeyError, TypeError):
                 saved = json.loads(path.read_text(encoding="utf-8"))
                 if saved["format_version"] == FORMAT_VERSION:
                     return _with_remedy(saved["reason"])

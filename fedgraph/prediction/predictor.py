@@ -19,6 +19,7 @@ from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.errors import InputError
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.skeleton import LayoutLike, get_layout
+from fedgraph.text import first_few
 
 Clip = str | os.PathLike[str] | ArrayLike
 
@@ -109,7 +110,7 @@ class Predictor:
             raise InputError(
                 f"{recording.name} is in layout '{own.name}' ({own.num_joints} joints), but the run was "
                 f"trained on '{self.layout.name}' ({self.layout.num_joints} joints). It has no "
-                f"{', '.join(missing[:5])}{', ...' if len(missing) > 5 else ''}. Record it as the training "
+                f"{first_few(missing, 5)}. Record it as the training "
                 "clips were, or train on the joints that both have."
             )
         for notice in recording.notices:

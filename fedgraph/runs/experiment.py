@@ -123,7 +123,7 @@ def divide_clips(
     train = split.train[:0] if split.name in config.federation.unseen else split.train
     share = 0 if len(train) else config.federation.support_fraction
     count = min(math.ceil(share * len(split.test)), max(len(split.test) - 1, 0))
-    seed = config.seed if config.data.seed is None else config.data.seed
+    seed = config.data.split_seed(config.seed)
     support = np.sort(random_stream(seed, index, "support").permutation(split.test)[:count])
     test = np.setdiff1d(split.test, support)
     return Client(index, split.name, len(train), len(test)), np.sort(train), test, support

@@ -84,7 +84,7 @@ def serve(
             charter = _Charter.read(folder)
             stack.enter_context(folder.locked())
             agreement = _stored_agreement(folder, charter, load)
-            _quorum(federation, len(agreement.setup.clients))  # refused before the servers start
+            quorum = _quorum(federation, len(agreement.setup.clients))
             switchboard = stack.enter_context(connect())
         else:
             if folder is not None:
@@ -97,12 +97,12 @@ def serve(
             switchboard = stack.enter_context(connect())
             profiles = enrol(switchboard, federation.sites, charter.terms, quorum)
             agreement = Agreement.reach(load(dataset=common_dataset(profiles)), profiles)
+            quorum = _quorum(federation, len(agreement.setup.clients))  # of those that enrolled
             folder = folder or RunFolder.create_default(_named_for_sites(wanted))
             stack.enter_context(folder.locked())
             folder.require_unused()
             charter.write(folder)
         stack.enter_context(reproducible_torch(agreement.config.threads or torch.get_num_threads()))
-        quorum = _quorum(federation, len(agreement.setup.clients))
         return _train(folder, charter, agreement, switchboard, quorum)
 
 

@@ -20,6 +20,7 @@ from fedgraph.data.records import Contents, Notice
 from fedgraph.data.store import ClipStore
 from fedgraph.data.store_cache import cached_store
 from fedgraph.errors import InputError
+from fedgraph.text import first_few
 
 # NTU 60 has performers 1 to 40, so its list is the start of NTU 120's.
 TRAINING_PERFORMERS = (
@@ -120,7 +121,7 @@ def _is_packed(file: File) -> bool:
 
 
 def _some(files: list[File]) -> str:
-    return ", ".join(file.path for file in files[:4]) + (", ..." if len(files) > 4 else "")
+    return first_few([file.path for file in files], 4)
 
 
 def _require_synthetic_clients(config: DataConfig) -> None:

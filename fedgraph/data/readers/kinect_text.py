@@ -19,6 +19,7 @@ from fedgraph.data.readers.table import MAX_TITLE_ROWS, SEPARATORS, Row, split_r
 from fedgraph.data.readers.zeros import unseen_zeros
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
+from fedgraph.text import first_few
 
 _SENSORS = {25: "ntu25", 20: "ucla20"}
 # These have as many joints as a Kinect v2, but their tools write no such text.
@@ -54,7 +55,7 @@ def read_kinect_text(text: str, name: str, declared: Sequence[Layout]) -> Record
 
     notices = misfit_notices(clip, layout)
     if broken := [str(row.line) for row, ok in zip(rows, is_whole, strict=True) if not ok]:
-        lines = ", ".join(broken[:5]) + (", ..." if len(broken) > 5 else "")
+        lines = first_few(broken, 5)
         notices.append(f"{name}, line {lines}: not {width} numbers like the other lines, so kept as a gap.")
     return Recording(name, layout, frames, tracks_of(clip), notices=notices)
 
