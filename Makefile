@@ -3,6 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
+# Seconds. A test that hangs fails by name, with each thread's stack, and the others still run.
+TEST_TIMEOUT ?= 600
+export PYTEST_TIMEOUT := $(TEST_TIMEOUT)
+
 .DEFAULT_GOAL := install
 .PHONY: install demo test test-slow test-slow-python lint
 

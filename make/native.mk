@@ -12,7 +12,7 @@ needs = { missing=$$(for program in $(1); do command -v $$program >/dev/null || 
 # $(call native,FOLDER,OPTIONS): configure, build and test.
 native = cmake -S . -B build/$(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(2) \
 	&& MAKEFLAGS=--no-print-directory cmake --build build/$(1) --parallel $(JOBS) \
-	&& ctest --test-dir build/$(1) --parallel $(JOBS) --output-on-failure --no-tests=error
+	&& ctest --test-dir build/$(1) --parallel $(JOBS) --timeout $(TEST_TIMEOUT) --output-on-failure --no-tests=error
 
 test-native:
 	@$(call needs,cmake,the native tests) || exit 0; \
