@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fedgraph.errors import RunError
-from fedgraph.sites.flower.processes import Child, free_port
+from fedgraph.sites.flower.processes import Child, free_ports
 
 SITES = ("rhythm", "robotic", "yoga")
 FEDGRAPH = (sys.executable, "-m", "fedgraph")
@@ -63,7 +63,8 @@ def start_afresh(out: Path) -> None:
 
 def run_federation(out: Path, recipe: list[object], timeout: float) -> None:
     homes = out / "federation"
-    address, superlink_port = f"127.0.0.1:{free_port()}", free_port()
+    proxy_port, superlink_port = free_ports(2)
+    address = f"127.0.0.1:{proxy_port}"
     init = ["--sites", ",".join(SITES), "--address", address, "--superlink-port", superlink_port]
     fedgraph("federation", "init", homes, *init, stdout=subprocess.DEVNULL)
     commands = {

@@ -170,7 +170,7 @@ def test_a_stalled_builder_is_not_waited_for(sources, monkeypatch, caplog):
     library = Path(load().__file__)
     library.unlink()
     monkeypatch.setattr(jit, "LOCK_PATIENCE_SECONDS", 0.1)
-    with FileLock(library.with_name("turn.lock")), ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, FileLock(library.with_name("turn.lock")):
         assert pool.submit(load).result().answer == 42
     assert "stalled" in caplog.text
 
@@ -232,10 +232,12 @@ def test_a_killed_build_then_two_at_once(sources, tmp_path):
     )
     wrapper.chmod(0o755)
     with start_loading(sources, CXX=str(wrapper), STARTED=str(started)) as victim:
-        while not (started.exists() and started.read_text()):
-            assert victim.poll() is None, victim.stdout.read()
-            time.sleep(0.05)
-        victim.kill()
+        try:
+            while not (started.exists() and started.read_text()):
+                assert victim.poll() is None, victim.stdout.read()
+                time.sleep(0.05)
+        finally:
+            victim.kill()
     try:
         assert any(tmp_path.glob("my cache/kernels/building-*/lock"))
         processes = [start_loading(sources, CXX=str(wrapper)) for _ in range(2)]

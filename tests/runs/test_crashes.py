@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 from itertools import count
 
@@ -67,7 +68,8 @@ def test_kills_by_the_clock(start, launch, tmp_path):
             time.sleep(0.013 * attempt)
             if (tmp_path / "run" / "summary.json").exists():
                 break
-            os.kill(run.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # it has only just finished
+                os.kill(run.pid, signal.SIGKILL)
             kills += run.finish().returncode == -signal.SIGKILL
     assert kills > 3
     assert result_of(tmp_path / "run") == result_of(tmp_path / "unbroken")

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import requests
 
-from fedgraph.sites.flower.processes import OFFLINE, Child, flower_environment, free_port
+from fedgraph.sites.flower.processes import OFFLINE, Child, flower_environment, free_ports
 from fedgraph.sites.homes import SiteHome
 from tests.sites.clinics import CLINICS, SECRET, SETTINGS, lines_of, simulate
 
@@ -29,7 +29,8 @@ class Deployment(ExitStack):
 
         super().__init__()
         self.folder, self.out, self._recordings = folder, folder / "run", recordings
-        self.address, self.superlink_port = f"127.0.0.1:{free_port()}", free_port()
+        proxy_port, self.superlink_port = free_ports(2)
+        self.address = f"127.0.0.1:{proxy_port}"
         self.coordinator, _ = found(folder, list(sites), self.address, self.superlink_port)
 
     def serve(self, method, *more):
@@ -48,6 +49,7 @@ class Deployment(ExitStack):
         command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (home, *options))]
         with (self.folder / f"{home.name}.log").open("a") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT)
+        self.callback(lambda: print(self.output(home.name)))  # pytest shows it if the test fails
         self.callback(kill, process)
         return process
 
@@ -63,7 +65,9 @@ def kill(process):
     started = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
     process.kill()
     process.wait()
-    wait_until(lambda: not any(map(is_alive, started)))
+    give_up = time.monotonic() + 60
+    wait_until(lambda: not any(map(is_alive, started)) or time.monotonic() > give_up)
+    assert not list(filter(is_alive, started))
 
 
 def is_alive(process):
@@ -124,7 +128,7 @@ class TestWhatIsRefused:
         self.assert_refused(waiting, misled, f"The certificate of {waiting.address} is refused")
 
         # The SuperNode checks for itself too, so a server that changes after `join` looked gains nothing.
-        command = ["flower-supernode", "--superlink", waiting.address, "--port", str(free_port())]
+        command = ["flower-supernode", "--superlink", waiting.address, "--port", *free_ports(1)]
         command += [
             "--root-certificates",
             misled.authority,
@@ -179,7 +183,8 @@ def test_cf_stgat_ends_as_simulated_though_a_site_and_the_coordinator_are_killed
         wait_until(lambda: "Round 2/2" in deployment.output("north"), server, *sites.values())
         kill(server)
         server = deployment.serve(*recipe, "--resume")
-        assert server.wait() == 0
+        wait_until(lambda: server.poll() is not None or any(site.poll() for site in sites.values()))
+        assert server.poll() == 0
         assert [site.wait() for site in sites.values()] == [0] * len(sites)
 
     summary = json.loads((deployment.out / "summary.json").read_text())

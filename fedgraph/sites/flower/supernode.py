@@ -13,7 +13,7 @@ import requests
 from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.sites.flower import pipe
-from fedgraph.sites.flower.processes import Child, flower_environment, free_port
+from fedgraph.sites.flower.processes import Child, flower_environment, free_ports
 from fedgraph.sites.homes import LOOPBACK, SiteHome, is_loopback, split_address
 from fedgraph.sites.site import Site
 
@@ -116,7 +116,7 @@ def _start_supernode(home: SiteHome, environment: dict[str, str]) -> Child:
         *("--superlink", home.settings.address),
         *("--root-certificates", home.authority.absolute()),
         *("--auth-supernode-private-key", home.private_key.absolute()),
-        *("--host", LOOPBACK, "--port", free_port()),
+        *("--host", LOOPBACK, "--port", *free_ports(1)),
     ]
     return Child("The SuperNode", command, home.logs / "supernode.log", environment)
 
