@@ -174,7 +174,7 @@ class TestWhatIsRefused:
 
 def test_cf_stgat_ends_as_simulated_though_a_site_and_the_coordinator_are_killed(tmp_path, recordings):
     with Deployment(tmp_path, recordings, CLINICS) as deployment:
-        recipe = ("cf-stgat", "--rounds", 2, "--quorum", 3, "--set=method.interval=2")
+        recipe = ("cf-stgat", "--rounds", 2, "--quorum", 3, "--deadline", 60, "--set=method.interval=2")
         server, sites = deployment.serve(*recipe), {name: deployment.join(name) for name in CLINICS}
 
         wait_until(lambda: "Round 1/2" in deployment.output("north"), server, *sites.values())

@@ -1,7 +1,7 @@
 """The Flower app. Both of its halves only pass bytes on."""
 
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -9,6 +9,7 @@ from flwr.app import Array, ArrayRecord, Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 
+from fedgraph.sites.flower.inbox import Inbox
 from fedgraph.sites.flower.pipe import connect
 
 # Flower drops a reply that is later than this. Our own deadline decides, so it is out of the way.
@@ -21,16 +22,15 @@ client_app = ClientApp()
 @server_app.main()
 def relay_for_coordinator(grid: Grid, context: Context) -> None:
     """Obey `serve` until it hangs up. `SuperLinkNetwork` is the other end."""
-    awaited: set[str] = set()
-    with connect() as pipe, suppress(EOFError):
+    with connect() as pipe, closing(Inbox(grid)) as inbox, suppress(EOFError):
         while True:
             node = json.loads(pipe.recv_bytes())
             if node is None:
-                _report(grid, awaited, pipe)
+                _report(grid, inbox.collect(), pipe)
             else:
                 message = Message(_packed(pipe.recv_bytes()), node, "query", ttl=_TTL_SECONDS)
                 (ticket,) = grid.push_messages([message])
-                awaited.add(ticket)
+                inbox.expect(node, ticket)
                 pipe.send_bytes(ticket.encode())
 
 
@@ -44,12 +44,7 @@ def relay_for_site(message: Message, context: Context) -> Message:
         return Message(Error(0, "The site did not answer."), reply_to=message)
 
 
-def _report(grid: Grid, awaited: set[str], pipe: Connection) -> None:
-    replies = grid.pull_messages(list(awaited)) if awaited else []
-    # Only replies are wanted, though a node can send a message of its own.
-    answers = {each.metadata.reply_to_message_id: each for each in replies}
-    answers = {ticket: reply for ticket, reply in answers.items() if ticket in awaited}
-    awaited.difference_update(answers)
+def _report(grid: Grid, answers: dict[str, Message], pipe: Connection) -> None:
     lost = [ticket for ticket, reply in answers.items() if reply.has_error()]
     answered = [ticket for ticket in answers if ticket not in lost]
     news = {"online": list(grid.get_node_ids()), "lost": lost, "answered": answered}
