@@ -35,6 +35,7 @@ from fedgraph.federation.workbench import Workbench
 from fedgraph.models import STGAT
 from fedgraph.runs.assembly import build_method
 from fedgraph.runs.experiment import Experiment
+from fedgraph.runs.workers.heap import retained_heap
 from fedgraph.runs.workers.machine import reproducible_torch
 
 LEAST_SPEEDUP, MOST_OUTSIDE = 4.0, 0.10
@@ -170,21 +171,17 @@ def main() -> None:
     except InputError as error:
         parser.error(str(error))
 
-    threads, speedups, shares = torch.get_num_threads(), [], []
+    threads, numbers = torch.get_num_threads(), range(1, arguments.rounds + 1)
     print(f"{threads} thread(s), backend {experiment.setup.backend}")
-    with tempfile.TemporaryDirectory() as folder:
-        ours = OurRounds(experiment, Path(folder))
-        for number in range(1, arguments.rounds + 1):
-            plain = plain_round(twin, experiment, number)
-            with reproducible_torch(threads):
-                fused, outside = ours.play(number)
-            speedups.append(plain.seconds / fused.seconds)
-            shares.append(outside)
-            for name, (seconds, loss, accuracy) in {"plain loop": plain, "fedgraph": fused}.items():
-                print(
-                    f"round {number}  {name:<10} {seconds:6.2f} s  loss {loss:.3f}  accuracy {accuracy:.1%}"
-                )
-    speedup, outside = statistics.median(speedups), statistics.median(shares)
+    # The plain loop goes first, since a run leaves its mark on the allocator.
+    plain = [plain_round(twin, experiment, number) for number in numbers]
+    with tempfile.TemporaryDirectory() as folder, reproducible_torch(threads), retained_heap():
+        fused, shares = zip(*map(OurRounds(experiment, Path(folder)).play, numbers), strict=True)
+    for name, results in {"plain loop": plain, "fedgraph": fused}.items():
+        for number, (seconds, loss, accuracy) in zip(numbers, results, strict=True):
+            print(f"{name:<10}  round {number} {seconds:6.2f} s  loss {loss:.3f}  accuracy {accuracy:.1%}")
+    speedup = statistics.median(old.seconds / new.seconds for old, new in zip(plain, fused, strict=True))
+    outside = statistics.median(shares)
     print(f"speed-up {speedup:.2f}× (target: at least {LEAST_SPEEDUP:.0f}×)")
     print(f"outside forward and backward {outside:.1%} (target: under {MOST_OUTSIDE:.0%})")
     sys.exit(speedup < LEAST_SPEEDUP or outside >= MOST_OUTSIDE)

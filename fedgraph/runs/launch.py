@@ -17,6 +17,7 @@ from fedgraph.runs.request import PathLike, understand
 from fedgraph.runs.rounds import conduct
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.workers.following import follow_rank_zero
+from fedgraph.runs.workers.heap import retained_heap
 from fedgraph.runs.workers.leading import RunnerFor, lead
 from fedgraph.runs.workers.machine import reproducible_torch
 from fedgraph.runs.workers.torchrun import TorchrunJob
@@ -55,7 +56,7 @@ def run(
     threads = wanted.threads or max(torch.get_num_threads() // (1 if job else wanted.workers), 1)
     wanted = replace(wanted, threads=threads, workers=job.ranks if job else wanted.workers)
     train = partial(_train, wanted, resolve_device(wanted.device), folder, resume)
-    with reproducible_torch(threads):
+    with reproducible_torch(threads), retained_heap():
         if wanted.workers == 1:
             return train(lambda experiment: InProcessRunner(experiment.host().serve))
         return lead(wanted, job, train)

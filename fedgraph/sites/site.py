@@ -23,6 +23,7 @@ from fedgraph.ops.backend import fallback_reason, resolve_backend
 from fedgraph.runs.assembly import build_method, build_task, resolve_device
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import Setup
+from fedgraph.runs.workers.heap import retained_heap
 from fedgraph.runs.workers.machine import reproducible_torch
 from fedgraph.sites.holding import Holding
 from fedgraph.sites.homes import SiteHome
@@ -117,7 +118,7 @@ class Site:
     def _serve(self, part: _Part, request: Request, started: float) -> Payload:
         accepted = request.state.get("name", "")
         own = replace(request, state=part.run.states.get(accepted), attention=request.final)
-        with reproducible_torch(part.config.threads or 1):
+        with reproducible_torch(part.config.threads or 1), retained_heap():
             response = part.host.serve(own)
         state = response.state
         name = None if state is None else part.run.states.put(state, request.round_number, accepted)

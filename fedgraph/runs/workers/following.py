@@ -24,6 +24,7 @@ from fedgraph.federation.task import ClientData
 from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.workers.agreement import facts_of
+from fedgraph.runs.workers.heap import retained_heap
 from fedgraph.runs.workers.machine import processor_name, reproducible_torch, worker_device
 from fedgraph.runs.workers.sentinel import killed_if_frozen
 from fedgraph.runs.workers.torchrun import TorchrunJob
@@ -63,6 +64,7 @@ def _follow(place: MeetingPoint, local_number: int, configure: Configure, guarde
             config = configure(base=start["config"])
             threads = config.threads or start["config"]["threads"]
             stack.enter_context(reproducible_torch(threads))
+            stack.enter_context(retained_heap())
             device = worker_device(config.device, local_number)
             if device.type == "cuda":
                 torch.cuda.set_device(device)
