@@ -180,8 +180,8 @@ def main() -> None:
     for name, results in {"plain loop": plain, "fedgraph": fused}.items():
         for number, (seconds, loss, accuracy) in zip(numbers, results, strict=True):
             print(f"{name:<10}  round {number} {seconds:6.2f} s  loss {loss:.3f}  accuracy {accuracy:.1%}")
-    speedup = statistics.median(old.seconds / new.seconds for old, new in zip(plain, fused, strict=True))
-    outside = statistics.median(shares)
+    theirs, ours = (statistics.median(result.seconds for result in results) for results in (plain, fused))
+    speedup, outside = theirs / ours, statistics.median(shares)
     print(f"speed-up {speedup:.2f}× (target: at least {LEAST_SPEEDUP:.0f}×)")
     print(f"outside forward and backward {outside:.1%} (target: under {MOST_OUTSIDE:.0%})")
     sys.exit(speedup < LEAST_SPEEDUP or outside >= MOST_OUTSIDE)

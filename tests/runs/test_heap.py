@@ -19,7 +19,9 @@ def megabytes():
     return psutil.Process().memory_info().rss >> 20
 
 def left_by_a_step():
-    activations = [b"x" * 2**20 for _ in range({BLOCKS})]
+    activations = [None] * {BLOCKS}  # whole at once: a growing list could land above the blocks and pin them
+    for index in range({BLOCKS}):
+        activations[index] = b"x" * 2**20
     del activations
     return megabytes() - start
 
@@ -32,7 +34,8 @@ print(json.dumps([before, during, megabytes() - start, left_by_a_step()]))
 
 
 def megabytes_left(**settings):
-    own = {name: value for name, value in os.environ.items() if not name.startswith(("MALLOC_", "GLIBC_"))}
+    allocators = ("MALLOC_", "GLIBC_", "LD_PRELOAD")
+    own = {name: value for name, value in os.environ.items() if not name.startswith(allocators)}
     return json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM], env=own | settings))
 
 

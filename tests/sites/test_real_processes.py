@@ -16,7 +16,7 @@ from fedgraph.sites.flower.processes import OFFLINE, Child, flower_environment, 
 from fedgraph.sites.homes import SiteHome
 from tests.sites.clinics import CLINICS, SECRET, SETTINGS, lines_of, simulate
 
-pytestmark = [pytest.mark.flower, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.flower
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 # Left to itself, glibc raises its two thresholds with use, as far as this and twice this.
 _LARGEST_HEAP_BLOCK = 32 << 20
-_NEVER = 2**31 - 1
+_NEVER = -1
 _USERS_SETTINGS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_")
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-_PATIENCE_SECONDS = 1
+_PATIENCE_SECONDS = 0.5
 _MOST_PULLS = 1024
 
 
@@ -28,13 +28,11 @@ class Inbox:
 
     def collect(self) -> dict[str, Message]:
         """The replies that have come in whole since the last call, by ticket."""
-        started = {
-            node: self._threads.submit(self._grid.pull_messages, list(tickets))
-            for node, tickets in self._awaited.items()
-            if tickets and node not in self._pulls
-        }
-        self._pulls |= started
-        wait(started.values(), _PATIENCE_SECONDS)
+        for node, tickets in self._awaited.items():
+            if tickets and node not in self._pulls:
+                self._pulls[node] = self._threads.submit(self._grid.pull_messages, list(tickets))
+                # Only slow pulls overlap, since all share Flower's one pool of connections.
+                wait([self._pulls[node]], _PATIENCE_SECONDS)
         replies = {}
         for node in [node for node, pull in self._pulls.items() if pull.done()]:
             for message in self._pulls.pop(node).result():
