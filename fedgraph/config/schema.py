@@ -5,6 +5,7 @@ from typing import Any
 
 from fedgraph.config.fields import setting
 from fedgraph.data.config import DataConfig, PreprocessConfig
+from fedgraph.errors import InputError
 
 FORMAT_VERSION = 1
 
@@ -18,6 +19,10 @@ class ModelConfig:
     #: A finished run to start from, and the client whose model to take instead of the general one.
     init_from: str | None = None
     init_client: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.init_client is not None and self.init_from is None:
+            raise InputError("model.init_client names a client of another run. Name that in model.init_from.")
 
 
 @dataclass

@@ -29,8 +29,6 @@ def on_source_joints(data: FederatedData, model: ModelConfig) -> FederatedData:
 def pretrained_weights(model: ModelConfig, task: Task, classes: list[str]) -> Weights | None:
     """The source's weights. Classes are matched by name, and a new class starts at random."""
     if model.init_from is None:
-        if model.init_client is not None:
-            raise InputError("model.init_client names a client of another run. Name that in model.init_from.")
         return None
     source, layout = SavedRun(model.init_from), task.template.layout
     if (source.layout.joints, source.layout.bones) != (layout.joints, layout.bones):

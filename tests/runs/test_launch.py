@@ -91,9 +91,9 @@ def test_a_run_that_scores_nobody_says_what_it_needs(tmp_path, caplog):
     assert "No client was scored" in caplog.text
 
 
-def test_a_client_to_start_from_needs_a_run_to_start_from(tmp_path):
+def test_a_client_with_no_run_to_start_from_is_refused_before_the_data_is_read(tmp_path):
     with pytest.raises(InputError, match=r"Name that in model\.init_from"):
-        quick_run(tmp_path, settings={"model.init_client": "yoga"})
+        quick_run(tmp_path, settings={"model.init_client": "yoga"}, dataset="irds", data=tmp_path / "none")
 
 
 def test_runs_that_share_a_split_share_their_support_sets():
