@@ -171,7 +171,19 @@ def _start_superlink(home: CoordinatorHome, environment: dict[str, str]) -> Chil
 
 def _flwr(environment: dict[str, str], *arguments: object) -> Any:
     command = ["flwr", *map(str, arguments), _CONNECTION, "--format", "json"]
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    try:
+        done = subprocess.run(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_START_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise RunError(
+            f"`{' '.join(command)}` had no answer in {_START_SECONDS} s. See logs/superlink.log."
+        ) from None
     try:
         result = json.loads(done.stdout)
     except ValueError:
