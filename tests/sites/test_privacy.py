@@ -61,7 +61,7 @@ def test_personal_layers_are_never_named_in_a_message(federation, method, part):
     assert sent - {"confusion"} == names.all - getattr(names, part)
 
 
-@pytest.mark.parametrize("method", ["fedbn", "fedper", "apfl"])
+@pytest.mark.parametrize("method", ["fedbn", "fedper", "fedrep", "apfl", "ditto"])
 def test_personal_values_are_never_in_a_message(federation, method):
     personal = []
 
@@ -71,8 +71,8 @@ def test_personal_values_are_never_in_a_message(federation, method):
         return answer
 
     federation.wires.tamper = read_the_disk
-    # Several steps, since a private model and the shared one are the same until the first.
-    federation.serve(method, {"train.batch_size": 3})
+    # Three steps or more, since a private model starts as the shared one and Ditto's first pull is zero.
+    federation.serve(method, {"train.batch_size": 2})
     sent = b"".join(answers(federation))
     values = [tensor for tensor in personal if tensor.is_floating_point() and tensor.numel() > 1]
     assert values
