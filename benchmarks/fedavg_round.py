@@ -29,6 +29,7 @@ from fedgraph.federation.checkpoint import Checkpoint
 from fedgraph.federation.coordinator import Coordinator
 from fedgraph.federation.draft import Draft
 from fedgraph.federation.runner import InProcessRunner
+from fedgraph.federation.seeding import seeded_torch
 from fedgraph.federation.trainer import Trainer
 from fedgraph.federation.weights import copy_weights, live_tensors
 from fedgraph.federation.workbench import Workbench
@@ -144,7 +145,8 @@ def with_eager_twin(experiment: Experiment) -> tuple[Experiment, nn.Module]:
     """The experiment, changed to start from the weights of an eager model, and that model."""
     task = experiment.method.task
     model = task.seeded_model("initial")
-    twin = eager_twin(model)
+    with seeded_torch(task.seed, "eager twin"):
+        twin = eager_twin(model)
     # A `Learner` weighs a batch norm's first batches more than the plain loop does, so start past them.
     for name, counter in model.named_buffers():
         if name.endswith("num_batches_tracked"):
