@@ -1,0 +1,81 @@
+"""Programs written against an earlier release, and the files that it stored, still work."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import fedgraph
+from tests.releases.stored import PROBE, ROUNDS, command, compare, probabilities, write_everything
+from tests.releases.surface import surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    with tarfile.open(release / "stored.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def todays_surface(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("today")
+    write_everything(folder)
+    return surface(folder)
+
+
+def recorded_runs(stored):
+    expected = json.loads((stored / "probabilities.json").read_text())
+    assert expected
+    return {stored / "runs" / name: by_client for name, by_client in expected.items()}
+
+
+def test_this_version_is_recorded():
+    assert fedgraph.__version__ in [release.name for release in RELEASES]
+
+
+@each_release
+def test_no_name_argument_flag_or_key_is_gone(release, todays_surface):
+    assert sorted(set((release / "surface.txt").read_text().splitlines()) - todays_surface) == []
+
+
+@each_release
+def test_every_clients_model_predicts_as_it_did(stored):
+    for run, expected in recorded_runs(stored).items():
+        found = probabilities(run, stored / PROBE)
+        assert found == {name: pytest.approx(each, abs=1e-4) for name, each in expected.items()}, run.name
+
+
+@each_release
+def test_every_run_resumes_and_keeps_its_history(stored):
+    for run in recorded_runs(stored):
+        history = (run / "metrics.jsonl").read_text()
+        summary = fedgraph.run(out=run, resume=True, rounds=ROUNDS + 1, data=stored / "clips").summary
+        assert (summary["resumed_from_round"], summary["rounds"]) == (ROUNDS, ROUNDS + 1), run.name
+        assert (run / "metrics.jsonl").read_text().startswith(history), run.name
+
+
+@each_release
+def test_a_stored_config_starts_a_new_run(stored):
+    config = stored / "runs" / "apfl-stgat" / "config.yaml"
+    summary = fedgraph.run(config=config, data=stored / "clips", out=stored / "again").summary
+    assert (summary["method"], summary["rounds"]) == ("apfl", ROUNDS)
+
+
+@each_release
+def test_a_stored_run_gets_its_report(stored):
+    run = stored / "runs" / "cf-stgat-stgat"
+    command("report", run)
+    assert "north" in (run / "report.html").read_text(encoding="utf-8")
+
+
+@each_release
+def test_a_stored_comparison_is_taken_up_without_training(stored):
+    summaries = {path: path.read_bytes() for path in (stored / "comparison").rglob("summary.json")}
+    assert summaries
+    compare(stored)
+    assert {path: path.read_bytes() for path in summaries} == summaries
