@@ -13,7 +13,7 @@ from fedgraph.comparison.plan import PlannedRun
 from fedgraph.config import RunConfig
 from fedgraph.errors import InputError
 from fedgraph.files import write_text
-from fedgraph.runs.differences import config_facts, differences
+from fedgraph.runs.differences import Facts, config_facts, differences
 from fedgraph.runs.folder import RunFolder, read_json
 
 FORMAT_VERSION = 1
@@ -24,9 +24,10 @@ def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
     path = out / "runs.json"
     registered = read_json(path)["runs"] if path.exists() else {}
     for planned, config in configs.items():
-        name, asked = planned.folder.as_posix(), json.loads(json.dumps(config_facts(asdict(config))))
+        name, asked = planned.folder.as_posix(), _facts(config)
         started = name in registered and RunFolder(out / name).started
-        if started and (changes := differences(registered[name], asked)):
+        # A key that came with a later release had its default.
+        if started and (changes := differences(_facts(RunConfig()) | registered[name], asked)):
             raise InputError(
                 f"{out / name} was run with other options:\n{changes}\n"
                 "Repeat the options that it was run with, or choose another --out."
@@ -37,3 +38,8 @@ def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
         write_text(path, json.dumps({"format_version": FORMAT_VERSION, "runs": registered}, indent=1) + "\n")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+
+
+def _facts(config: RunConfig) -> Facts:
+    """As they come back from the file."""
+    return dict(json.loads(json.dumps(config_facts(asdict(config)))))
