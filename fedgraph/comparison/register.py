@@ -23,11 +23,12 @@ def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
     """Note what is asked for, unless a run already in `out` was asked for something else."""
     path = out / "runs.json"
     registered = read_json(path)["runs"] if path.exists() else {}
+    # A key that came with a later release had its default.
+    defaults = _facts(RunConfig())
     for planned, config in configs.items():
         name, asked = planned.folder.as_posix(), _facts(config)
         started = name in registered and RunFolder(out / name).started
-        # A key that came with a later release had its default.
-        if started and (changes := differences(_facts(RunConfig()) | registered[name], asked)):
+        if started and (changes := differences(defaults | registered[name], asked)):
             raise InputError(
                 f"{out / name} was run with other options:\n{changes}\n"
                 "Repeat the options that it was run with, or choose another --out."
@@ -42,4 +43,4 @@ def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
 
 def _facts(config: RunConfig) -> Facts:
     """As they come back from the file."""
-    return dict(json.loads(json.dumps(config_facts(asdict(config)))))
+    return json.loads(json.dumps(config_facts(asdict(config))))

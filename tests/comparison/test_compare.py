@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 
@@ -55,6 +56,18 @@ def test_runs_share_a_split_are_not_repeated_and_give_every_format(cli, tmp_path
     without_split = cli(*[part for part in command if part not in ("--split", "random")])
     assert without_split.returncode == 2
     assert "data.split: was random" in without_split.stderr
+
+
+def test_a_key_that_an_earlier_release_lacked_counts_as_its_default(cli, tmp_path):
+    compare = [*COMPARE, "--methods", "fedavg", "--seeds", 1, "--out", tmp_path]
+    assert cli(*compare).returncode == 0
+    register = json.loads((tmp_path / "runs.json").read_text())
+    for options in register["runs"].values():
+        del options["train.nesterov"]
+    (tmp_path / "runs.json").write_text(json.dumps(register))
+    refused = cli(*compare, "--set", "train.nesterov=false")
+    assert "other options:\n  train.nesterov: was True, is now False" in refused.stderr
+    assert cli(*compare).returncode == 0
 
 
 def test_validation_folds_score_each_training_clip_once_and_no_test_clip(cli, tmp_path):
