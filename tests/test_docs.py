@@ -1,8 +1,9 @@
-import importlib
 import re
 from pathlib import Path
 
 import pytest
+
+from tests.public import public_packages
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,13 +35,7 @@ def test_the_api_page_lists_exactly_what_packages_export():
         for module, names in re.findall(r"^\| `(fedgraph[\w.]*)` \| ([^|]+) \|", API, re.MULTILINE)
         for name in re.findall(r"`(\w+)`", names)
     }
-    packages = [
-        path.parent for path in (ROOT / "fedgraph").rglob("__init__.py") if "__all__" in path.read_text()
-    ]
-    modules = [".".join(package.relative_to(ROOT).parts) for package in packages]
-    assert listed == {
-        (module, name) for module in modules for name in importlib.import_module(module).__all__
-    }
+    assert listed == {(package.__name__, name) for package in public_packages() for name in package.__all__}
 
 
 def test_the_api_examples_run(tmp_path, monkeypatch):

@@ -3,7 +3,6 @@
 import inspect
 import json
 from dataclasses import asdict, fields, is_dataclass
-from importlib import import_module
 
 from typer.main import get_command
 
@@ -12,9 +11,8 @@ from fedgraph.config import RunConfig
 from fedgraph.config.fields import flatten
 from fedgraph.config.loading import FLAG_KEYS
 from fedgraph.methods.registry import METHODS
+from tests.public import public_packages
 from tests.releases.stored import PROBE, SITES, command
-
-_PACKAGES = ("", ".data", ".methods", ".models", ".nn", ".prediction", ".skeleton")
 
 
 def surface(folder):
@@ -23,7 +21,7 @@ def surface(folder):
 
 
 def _python():
-    for module in (import_module(f"fedgraph{package}") for package in _PACKAGES):
+    for module in public_packages():
         for name in module.__all__:
             found, path = getattr(module, name), f"python {module.__name__}.{name}"
             yield path
