@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 import fedgraph
-from fedgraph.federation.draft import Draft
+from fedgraph.federation.checkpoint.writer import Draft
 from fedgraph.runs import rounds
 
 TARGET = 0.05

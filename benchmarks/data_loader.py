@@ -8,10 +8,10 @@ import time
 import numpy as np
 import torch
 
+from fedgraph.config.data import DataConfig, PreprocessConfig
 from fedgraph.data.batching import make_batch
-from fedgraph.data.config import DataConfig, PreprocessConfig
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.models import STGAT
 
 BATCH_SIZE, STEPS, TARGET = 32, 40, 0.08

@@ -25,19 +25,19 @@ from fedgraph.bench.model_cases import eager_twin
 from fedgraph.config import load_config
 from fedgraph.data.graph import dense_clips
 from fedgraph.errors import InputError
-from fedgraph.federation.checkpoint import Checkpoint
+from fedgraph.federation.checkpoint.reader import Checkpoint
+from fedgraph.federation.checkpoint.writer import Draft
 from fedgraph.federation.coordinator import Coordinator
-from fedgraph.federation.draft import Draft
 from fedgraph.federation.runner import InProcessRunner
-from fedgraph.federation.seeding import seeded_torch
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import copy_weights, live_tensors
-from fedgraph.federation.workbench import Workbench
 from fedgraph.models import STGAT
 from fedgraph.runs.assembly import build_method
 from fedgraph.runs.experiment import Experiment
-from fedgraph.runs.workers.heap import retained_heap
-from fedgraph.runs.workers.machine import reproducible_torch
+from fedgraph.training.allocator import retained_heap
+from fedgraph.training.device import reproducible_torch
+from fedgraph.training.model_pool import Workbench
+from fedgraph.training.seeding import seeded_torch
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import copy_weights, live_tensors
 
 LEAST_SPEEDUP, MOST_OUTSIDE = 4.0, 0.10
 # The size's own model and frames, whatever a data set's recipe changes: the eager twin has no other form.

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from fedgraph.data.datasets.mmasd_classes import PREFIXES
+from fedgraph.data.datasets.mmasd.classes import PREFIXES
 
 REAL_FRAMES = 311_080
 REAL_CLIPS = (105, 119, 114, 102, 545, 103, 130, 113, 113, 129, 120)

@@ -18,9 +18,9 @@ from benchmarks.ntu_files import body
 from fedgraph.config import load_config
 from fedgraph.data.batching import collate
 from fedgraph.federation.payload import decode, encode
-from fedgraph.federation.weights import WeightedMean, copy_weights, live_tensors
 from fedgraph.files import flush_to_disk
 from fedgraph.models import STGAT
+from fedgraph.training.weights import WeightedMean, copy_weights, live_tensors
 
 CLIENTS, CLASSES = 53, 120
 TRAIN_CLIPS, MOST_TRAIN_CLIPS = 63_026, 9_329  # subject P008

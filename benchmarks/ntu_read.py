@@ -15,7 +15,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 
 from benchmarks.ntu_files import all_names, frames_of, skeleton_file, typical_clips
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.datasets import get_dataset
 
 TARGET = 300

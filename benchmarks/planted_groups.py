@@ -21,9 +21,9 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import fedgraph
-from fedgraph.data.synthetic.activities import ACTIVITIES
-from fedgraph.data.synthetic.body import LAYOUT
-from fedgraph.data.synthetic.performer import Performer
+from fedgraph.data.datasets.demo.activities import ACTIVITIES
+from fedgraph.data.datasets.demo.body import LAYOUT
+from fedgraph.data.datasets.demo.performer import Performer
 from fedgraph.methods import FedAvg, Payload, Reply, Round
 from fedgraph.methods.cf_stgat.clustering import cluster
 from fedgraph.methods.cf_stgat.descriptors import DESCRIPTORS, describe

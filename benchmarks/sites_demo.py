@@ -15,8 +15,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from fedgraph.deploy.flower.processes import Child, free_ports
 from fedgraph.errors import RunError
-from fedgraph.sites.flower.processes import Child, free_ports
 
 SITES = ("rhythm", "robotic", "yoga")
 FEDGRAPH = (sys.executable, "-m", "fedgraph")

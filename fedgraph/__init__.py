@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from fedgraph.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from fedgraph.api import run
     from fedgraph.prediction import load
-    from fedgraph.runs.launch import run
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "RunError", "load", "run"]
 
 # Imported on first use, so that `fedgraph --help` and `fedgraph.nn` load only what they need.
-_LAZY = {"load": "fedgraph.prediction", "run": "fedgraph.runs.launch"}
+_LAZY = {"load": "fedgraph.prediction", "run": "fedgraph.api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -17,7 +17,7 @@ def command(
     Follows one person per video, and keeps no pixels, audio or video metadata. Run it again to continue
     where it stopped. Needs the extra `video`, in an environment of its own.
     """
-    from fedgraph.data.datasets.folder_manifest import MANIFEST
+    from fedgraph.data.datasets.folder.manifest import MANIFEST
     from fedgraph.video.extraction import extract_videos
 
     for extracted in extract_videos(videos, out):

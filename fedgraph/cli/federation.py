@@ -40,8 +40,8 @@ def init(
             "Give either --sites A,B,... for a new federation, or --make-key at one of its sites."
         )
     _require_extra("cryptography")
-    from fedgraph.sites import founding
-    from fedgraph.sites.homes import SiteHome
+    from fedgraph.deploy.provisioning import initialise as founding
+    from fedgraph.deploy.provisioning.folders import SiteHome
 
     if sites is None:
         public = founding.make_key(SiteHome(folder.expanduser()))
@@ -85,16 +85,16 @@ def serve(
     """Coordinate a run among the sites, and write its run folder."""
     arguments = {key: value for key, value in locals().items() if key not in ("folder", "quorum", "deadline")}
     _require_extra("flwr")
-    from fedgraph.sites.homes import CoordinatorHome
+    from fedgraph.deploy.provisioning.folders import CoordinatorHome
 
     home = CoordinatorHome(folder.expanduser())
     chosen = {key: value for key, value in (("quorum", quorum), ("deadline", deadline)) if value is not None}
     federation = replace(home.settings, **chosen)  # type: ignore[arg-type]
     with _interruptible("Repeat the command with --resume to continue."):
         from fedgraph.cli.results import print_result
-        from fedgraph.sites import serving
-        from fedgraph.sites.flower.superlink import superlink_network
-        from fedgraph.sites.switchboard import Switchboard
+        from fedgraph.deploy.coordinator import serve as serving
+        from fedgraph.deploy.coordinator.dispatcher import Switchboard
+        from fedgraph.deploy.flower.superlink import superlink_network
 
         @contextmanager
         def connect() -> Iterator[Switchboard]:
@@ -124,8 +124,8 @@ def join(
     """Take part in a run with this site's data, and end with its own model. Repeat it to rejoin."""
     arguments = {key: value for key, value in locals().items() if key != "folder"}
     _require_extra("flwr")
-    from fedgraph.sites.credentials import check_authority, check_private_key
-    from fedgraph.sites.homes import SiteHome
+    from fedgraph.deploy.provisioning.credentials import check_authority, check_private_key
+    from fedgraph.deploy.provisioning.folders import SiteHome
 
     home = SiteHome(folder.expanduser())
     name = home.settings.name
@@ -133,8 +133,8 @@ def join(
     check_private_key(home.private_key)
     with _interruptible("Repeat the command to rejoin."), home.locked():
         from fedgraph.cli.results import print_result
-        from fedgraph.sites.flower.supernode import attend
-        from fedgraph.sites.joining import conclude, prepare_site
+        from fedgraph.deploy.flower.supernode import attend
+        from fedgraph.deploy.site.join import conclude, prepare_site
 
         site = prepare_site(home, **arguments)
         attend(home, site)

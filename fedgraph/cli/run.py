@@ -30,8 +30,8 @@ def command(
     """Train a federation, and score each client on its held-out clips."""
     arguments = dict(locals())
     try:
+        from fedgraph.api import run
         from fedgraph.cli.results import print_result
-        from fedgraph.runs.launch import run
 
         print_result(run(**arguments))
     except KeyboardInterrupt:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fedgraph.api import run
 from fedgraph.comparison.figure import accuracy_picture
 from fedgraph.comparison.formats import csv_text, latex, markdown
 from fedgraph.comparison.plan import PlannedRun, plan_runs
@@ -21,7 +22,6 @@ from fedgraph.report.html import render
 from fedgraph.report.wording import counted, data_caveats, scoring_sentences
 from fedgraph.runs.assembly import method_settings
 from fedgraph.runs.folder import RUNS, RunFolder
-from fedgraph.runs.launch import run
 from fedgraph.runs.saved_run import SavedRun
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fedgraph.comparison.bootstrap import CONFIDENCE, Difference
 from fedgraph.comparison.results import Result, Spread
-from fedgraph.data.clients import natural_order
+from fedgraph.data.partition.clients import natural_order
 from fedgraph.report.wording import megabytes
 
 _MOST_CLIENT_COLUMNS = 8

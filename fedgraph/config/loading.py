@@ -6,10 +6,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from fedgraph.config.data import DataConfig
 from fedgraph.config.fields import build, flatten
 from fedgraph.config.schema import FORMAT_VERSION, ModelConfig, RunConfig
 from fedgraph.console import log
-from fedgraph.data.config import DataConfig
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.paths import bundled_dir
 from fedgraph.yaml_text import parse_yaml, read_yaml

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from fedgraph.config.data import DataConfig, PreprocessConfig
 from fedgraph.config.fields import setting
-from fedgraph.data.config import DataConfig, PreprocessConfig
 from fedgraph.errors import InputError
 
 FORMAT_VERSION = 1

@@ -10,8 +10,8 @@ from torch_geometric.data import Batch
 
 from fedgraph.data.arrays import Floats, Indices
 from fedgraph.data.graph import SkeletonGraph, clip_edges
-from fedgraph.data.preprocess import Preprocessor
-from fedgraph.data.store import ClipStore
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.skeleton import Layout
 
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fedgraph.config.data import PREPROCESS_DEFAULTS, DataConfig
 from fedgraph.console import log
-from fedgraph.data.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
-from fedgraph.data.config import PREPROCESS_DEFAULTS, DataConfig
 from fedgraph.data.datasets import get_dataset
-from fedgraph.data.joint_matching import missing_joints
-from fedgraph.data.splits import resolve_split, split_clips
-from fedgraph.data.store import ClipStore
+from fedgraph.data.partition.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
+from fedgraph.data.partition.splits import resolve_split, split_clips
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.transforms.joint_matching import missing_joints
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 

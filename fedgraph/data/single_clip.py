@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Floats
-from fedgraph.data.config import DataConfig
-from fedgraph.data.datasets.mmasd_tracks import read_tracks
-from fedgraph.data.joint_matching import NAME_SEPARATOR, convert_clip
-from fedgraph.data.readers.detection import read_path
-from fedgraph.data.readers.recording import Recording
-from fedgraph.data.store import ClipStore
+from fedgraph.data.datasets.mmasd.tracks import read_tracks
+from fedgraph.data.formats.detection import read_path
+from fedgraph.data.formats.recording import Recording
+from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.tracking import stack_tracks
+from fedgraph.data.transforms.joint_matching import NAME_SEPARATOR, convert_clip
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 from fedgraph.skeleton.catalogue import layout_names

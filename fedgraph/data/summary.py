@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.arrays import Indices
-from fedgraph.data.clients import natural_order
 from fedgraph.data.federated import FederatedData
+from fedgraph.data.partition.clients import natural_order
 
 
 def summarise(data: FederatedData) -> dict[str, Any]:

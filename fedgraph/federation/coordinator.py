@@ -12,10 +12,10 @@ from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.metrics import client_metrics, overall_metrics
 from fedgraph.federation.payload import Payload, digest, size_in_bytes
 from fedgraph.federation.runner import Kind, Request, Response, Runner
-from fedgraph.federation.schedule import learning_rate
-from fedgraph.federation.seeding import random_stream
-from fedgraph.federation.task import Client
 from fedgraph.federation.validation import fault_in
+from fedgraph.training.schedule import learning_rate
+from fedgraph.training.seeding import random_stream
+from fedgraph.training.task import Client
 
 _CLIENTS_WITH_ATTENTION = 4
 

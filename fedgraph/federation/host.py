@@ -9,9 +9,9 @@ from fedgraph.federation.ensemble import Ensemble, EnsembleModel
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import Payload, digest
 from fedgraph.federation.runner import Request, Response
-from fedgraph.federation.task import ClientData
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.workbench import Workbench
+from fedgraph.training.model_pool import Workbench
+from fedgraph.training.task import ClientData
+from fedgraph.training.trainer import Trainer
 
 _ATTENTION_CLIPS = 8
 

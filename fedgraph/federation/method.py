@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from fedgraph.federation.ensemble import Ensemble
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.task import Client, Task
-from fedgraph.federation.trainer import Trainer
+from fedgraph.training.task import Client, Task
+from fedgraph.training.trainer import Trainer
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fedgraph.config import setting
 from fedgraph.federation.ensemble import single
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.trainer import Trainer
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.trainer import Trainer
 
 __all__ = ["FedAvg", "Payload", "Reply", "Round", "Trainer", "setting", "single"]

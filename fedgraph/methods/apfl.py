@@ -8,11 +8,11 @@ from torch_geometric.data import Batch
 
 from fedgraph.config import setting
 from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.learner import Learner
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.learner import Learner
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick
 
 
 class APFL(FedAvg):

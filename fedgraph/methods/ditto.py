@@ -10,10 +10,10 @@ from fedgraph.config import setting
 from fedgraph.console import log
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.task import Client
-from fedgraph.federation.trainer import Trainer
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fedprox import proximal_backward
+from fedgraph.training.task import Client
+from fedgraph.training.trainer import Trainer
 
 
 class Ditto(FedAvg):

@@ -14,10 +14,10 @@ from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.task import Client, Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import weighted_mean
 from fedgraph.methods.fedbn import FedBN
+from fedgraph.training.task import Client, Task
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import weighted_mean
 
 _WARMUP_SHARE = 0.2
 _LEAST_DISTANCE = 1e-12

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.task import Client
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick, weighted_mean
+from fedgraph.training.task import Client
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick, weighted_mean
 
 
 class FedAvg(Method):

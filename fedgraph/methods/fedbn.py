@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from fedgraph.console import log
 from fedgraph.federation.method import Round
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.task import Client
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick, weighted_mean
-from fedgraph.methods.partly_personal import PartlyPersonal
+from fedgraph.methods.common.partly_personal import PartlyPersonal
+from fedgraph.training.task import Client
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick, weighted_mean
 
 
 class FedBN(PartlyPersonal):

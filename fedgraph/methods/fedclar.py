@@ -14,14 +14,14 @@ from fedgraph.errors import InputError
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.task import Client, Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import WeightedMean
-from fedgraph.methods.agglomeration import agglomerate
-from fedgraph.methods.cluster_means import ClusterMeans
+from fedgraph.methods.clustering.agglomeration import agglomerate
+from fedgraph.methods.clustering.cluster_means import ClusterMeans
+from fedgraph.methods.clustering.membership import Membership, key_of, membership_record
+from fedgraph.methods.common.heads import tensors_of, with_fitted_head
 from fedgraph.methods.fedavg import FedAvg
-from fedgraph.methods.heads import tensors_of, with_fitted_head
-from fedgraph.methods.membership import Membership, key_of, membership_record
+from fedgraph.training.task import Client, Task
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import WeightedMean
 
 
 class FedCLAR(FedAvg):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import WeightedMean, pick
+from fedgraph.methods.common.steps import momentum_mass, moved_towards
 from fedgraph.methods.fedavg import FedAvg
-from fedgraph.methods.steps import momentum_mass, moved_towards
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import WeightedMean, pick
 
 
 class FedNova(FedAvg):

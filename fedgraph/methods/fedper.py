@@ -5,10 +5,10 @@ from typing import Any
 
 from fedgraph.config import setting
 from fedgraph.federation.payload import Weights
-from fedgraph.federation.task import Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.methods.heads import tensors_of, with_fitted_head
-from fedgraph.methods.partly_personal import PartlyPersonal
+from fedgraph.methods.common.heads import tensors_of, with_fitted_head
+from fedgraph.methods.common.partly_personal import PartlyPersonal
+from fedgraph.training.task import Task
+from fedgraph.training.trainer import Trainer
 
 
 class FedPer(PartlyPersonal):

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from fedgraph.config import setting
-from fedgraph.federation.learner import Learner
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.trainer import Trainer
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.learner import Learner
+from fedgraph.training.trainer import Trainer
 
 
 class FedProx(FedAvg):

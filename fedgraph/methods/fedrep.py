@@ -6,11 +6,11 @@ from typing import Any
 from fedgraph.config import setting
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.task import Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick
+from fedgraph.methods.common.heads import with_fitted_head
 from fedgraph.methods.fedper import FedPer
-from fedgraph.methods.heads import with_fitted_head
+from fedgraph.training.task import Task
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick
 
 
 class FedRep(FedPer):

@@ -11,11 +11,16 @@ from fedgraph.console import log
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.task import Client
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick
-from fedgraph.methods.cluster_means import ClusterMeans
-from fedgraph.methods.membership import default_clusters, key_of, membership_record, track_stability
+from fedgraph.methods.clustering.cluster_means import ClusterMeans
+from fedgraph.methods.clustering.membership import (
+    default_clusters,
+    key_of,
+    membership_record,
+    track_stability,
+)
+from fedgraph.training.task import Client
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick
 
 
 class IFCA(Method):

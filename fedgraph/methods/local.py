@@ -1,6 +1,6 @@
 """The baseline without federation."""
 
-from fedgraph.methods.partly_personal import PartlyPersonal
+from fedgraph.methods.common.partly_personal import PartlyPersonal
 
 
 class Local(PartlyPersonal):

@@ -10,11 +10,11 @@ from torch_geometric.data import Batch
 from fedgraph.config import setting
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.task import Client
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import WeightedMean, pick
+from fedgraph.methods.common.steps import momentum_mass, moved_towards
 from fedgraph.methods.fedavg import FedAvg
-from fedgraph.methods.steps import momentum_mass, moved_towards
+from fedgraph.training.task import Client
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import WeightedMean, pick
 
 
 class SCAFFOLD(FedAvg):

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from fedgraph.console import log, progress_bar
 from fedgraph.data.batching import collate
-from fedgraph.data.joint_matching import convert_clip, missing_joints
-from fedgraph.data.preprocess import Preprocessor
-from fedgraph.data.readers.joint_arrays import read_joint_array
-from fedgraph.data.readers.recording import Recording
+from fedgraph.data.formats.joint_arrays import read_joint_array
+from fedgraph.data.formats.recording import Recording
 from fedgraph.data.single_clip import read_like, source_layouts
+from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.skeleton import LayoutLike, get_layout

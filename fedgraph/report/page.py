@@ -6,7 +6,7 @@ from typing import Any
 
 from fedgraph.config.fields import flatten
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.files import replacing, write_text
 from fedgraph.report.breakdown import breakdown_pictures, traffic_pictures

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fedgraph.data.clients import natural_order
+from fedgraph.data.partition.clients import natural_order
 from fedgraph.errors import InputError
 from fedgraph.report.pseudonyms import display_names
 from fedgraph.runs.saved_run import SavedRun

@@ -11,10 +11,10 @@ from fedgraph.config.fields import build
 from fedgraph.errors import InputError
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import Weights
-from fedgraph.federation.task import Task
 from fedgraph.methods.registry import method_class
 from fedgraph.models.registry import model_class
 from fedgraph.skeleton import Layout
+from fedgraph.training.task import Task
 
 
 def resolve_device(requested: str) -> torch.device:

@@ -14,22 +14,22 @@ from torch_geometric.data import Batch
 from fedgraph.config import RunConfig
 from fedgraph.console import log
 from fedgraph.data.batching import make_batch
-from fedgraph.data.clients import ClientSplit
 from fedgraph.data.federated import FederatedData, load_federated_data
-from fedgraph.data.preprocess import Preprocessor
-from fedgraph.data.store import ClipStore
+from fedgraph.data.partition.clients import ClientSplit
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.federation.host import ClientHost
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import digest
-from fedgraph.federation.seeding import random_stream
-from fedgraph.federation.task import Client, ClientData
-from fedgraph.federation.workbench import Workbench
 from fedgraph.models.registry import model_class
 from fedgraph.ops.backend import fallback_reason, resolve_backend
 from fedgraph.runs.assembly import build_method, build_task, method_settings, resolve_recipe
 from fedgraph.runs.setup import Setup
 from fedgraph.runs.warm_start import on_source_joints, pretrained_weights
+from fedgraph.training.model_pool import Workbench
+from fedgraph.training.seeding import random_stream
+from fedgraph.training.task import Client, ClientData
 
 
 @dataclass(frozen=True)

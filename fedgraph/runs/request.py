@@ -10,7 +10,7 @@ from fedgraph.config.loading import Settings
 from fedgraph.console import log
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.warm_start import inherited_values
-from fedgraph.runs.workers.machine import usable_cores
+from fedgraph.training.device import usable_cores
 
 PathLike = str | os.PathLike[str]
 

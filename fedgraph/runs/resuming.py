@@ -6,8 +6,8 @@ from typing import Any
 from fedgraph.config import RunConfig, load_config
 from fedgraph.console import log
 from fedgraph.errors import InputError
-from fedgraph.federation.checkpoint import Checkpoint, recover
-from fedgraph.federation.draft import tidy
+from fedgraph.federation.checkpoint.reader import Checkpoint, recover
+from fedgraph.federation.checkpoint.writer import tidy
 from fedgraph.runs.differences import config_facts, differences, setup_facts
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import Setup

@@ -9,21 +9,21 @@ from typing import Any
 
 from fedgraph.config import RunConfig
 from fedgraph.console import log, progress_bar
+from fedgraph.distributed.worker_pool import WorkerLostError
 from fedgraph.errors import InputError, RunError
-from fedgraph.federation.checkpoint import GENERAL_MODEL, Checkpoint
+from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint
+from fedgraph.federation.checkpoint.writer import Draft
 from fedgraph.federation.coordinator import Coordinator
-from fedgraph.federation.draft import Draft
 from fedgraph.federation.ensemble import single
 from fedgraph.federation.method import Method
 from fedgraph.federation.runner import Runner
-from fedgraph.federation.sharded.crew import WorkerLostError
-from fedgraph.federation.task import Client
 from fedgraph.files import write_text
 from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.resuming import resume_point
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.setup import Setup
 from fedgraph.runs.summary import RunResult, summarise
+from fedgraph.training.task import Client
 
 
 def conduct(

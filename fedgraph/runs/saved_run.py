@@ -10,11 +10,11 @@ from torch import nn
 
 from fedgraph.config import load_config
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.federation.checkpoint import GENERAL_MODEL, Checkpoint, readable_checkpoints
+from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint, readable_checkpoints
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
-from fedgraph.federation.weights import live_tensors, load_weights
 from fedgraph.runs.assembly import build_task
 from fedgraph.runs.folder import RunFolder, read_json
+from fedgraph.training.weights import live_tensors, load_weights
 
 
 class SavedRun:

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from fedgraph import __version__
-from fedgraph.federation.task import Client
 from fedgraph.skeleton import Layout
+from fedgraph.training.task import Client
 
 FORMAT_VERSION = 1
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fedgraph.config import RunConfig
-from fedgraph.federation.checkpoint import Checkpoint
+from fedgraph.federation.checkpoint.reader import Checkpoint
 from fedgraph.federation.metrics import overall_metrics
 from fedgraph.runs.setup import Setup
 

@@ -8,8 +8,8 @@ from fedgraph.console import log
 from fedgraph.data.federated import FederatedData
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import Weights
-from fedgraph.federation.task import Task
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.training.task import Task
 
 
 def inherited_values(source: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
 from fedgraph.report.clip_drawing import ClipView
 from fedgraph.report.data_pictures import dataset_view

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from fedgraph.comparison.plan import plan_runs
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
 from fedgraph.runs.saved_run import SavedRun
 from tests.runs.quick import QUICK_FLAGS

@@ -10,9 +10,9 @@ from benchmarks.mmasd_download import frame_files
 from benchmarks.ntu_files import clip_name
 from fedgraph.config import load_config
 from fedgraph.config.loading import recipe_names
-from fedgraph.federation.schedule import learning_rate
 from fedgraph.runs.assembly import method_settings
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.training.schedule import learning_rate
 from tests.conftest import ROOT
 from tests.data.ntu_copies import make_clips, write_zip
 

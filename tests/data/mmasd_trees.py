@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from fedgraph.data.datasets.mmasd_classes import PREFIXES
+from fedgraph.data.datasets.mmasd.classes import PREFIXES
 from fedgraph.skeleton import get_layout
 
 ROMP = get_layout("romp71")

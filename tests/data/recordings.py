@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from fedgraph.data.readers.detection import read_path
+from fedgraph.data.formats.detection import read_path
 from fedgraph.skeleton import get_layout
 from tests.data.stores import write_files
 

@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 
-from fedgraph.data.records import ClipRecord, Contents
-from fedgraph.data.store import ClipStore
-from fedgraph.data.store_writer import write_store
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.store.records import ClipRecord, Contents
+from fedgraph.data.store.writer import write_store
 from fedgraph.skeleton import get_layout
 
 

@@ -4,11 +4,11 @@ import torch
 from torch_geometric.data import Batch
 from torch_geometric.nn import GCNConv
 
+from fedgraph.config.data import PreprocessConfig
 from fedgraph.data import SkeletonGraph
 from fedgraph.data.batching import collate, make_batch
-from fedgraph.data.config import PreprocessConfig
 from fedgraph.data.graph import dense_clips
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 from tests.data.stores import make_store, record

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fedgraph.data.clients import make_clients
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
+from fedgraph.data.partition.clients import make_clients
 from fedgraph.errors import InputError
 from tests.data.stores import make_store, record
 

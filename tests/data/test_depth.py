@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedgraph.data.depth import correct_depth, depth_factor
+from fedgraph.data.datasets.mmasd.depth import correct_depth, depth_factor
 from tests.data.mmasd_trees import ROMP, person
 
 

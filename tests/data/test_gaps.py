@@ -1,6 +1,6 @@
 import numpy as np
 
-from fedgraph.data.gaps import fill_gaps
+from fedgraph.data.transforms.gaps import fill_gaps
 
 NAN = np.nan
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from fedgraph.data.config import NORMALISATIONS, SAMPLINGS, STREAMS, PreprocessConfig
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.config.data import NORMALISATIONS, SAMPLINGS, STREAMS, PreprocessConfig
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from fedgraph.data.config import DataConfig
-from fedgraph.data.datasets.demo import Demo
+from fedgraph.config.data import DataConfig
+from fedgraph.data.datasets.demo.dataset import Demo
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.splits import resolve_split, split_clips
+from fedgraph.data.partition.splits import resolve_split, split_clips
 from fedgraph.errors import InputError
 from tests.data.stores import make_store, record
 

@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 import pytest
 
-from fedgraph.data.records import Contents, Notice, Skipped
-from fedgraph.data.store_cache import cached_store
+from fedgraph.data.store.cache import cached_store
+from fedgraph.data.store.records import Contents, Notice, Skipped
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from tests.data.stores import make_store, record
@@ -78,7 +78,7 @@ def test_a_layout_picks_joints_by_name(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems hand pages back at their leisure")
 def test_reading_every_clip_leaves_memory_as_it_was(tmp_path, monkeypatch):
-    monkeypatch.setattr("fedgraph.data.store._RESIDENT_BYTES", 8 * 2**20)
+    monkeypatch.setattr("fedgraph.data.store.reader._RESIDENT_BYTES", 8 * 2**20)
     store = make_store(tmp_path, [record(frames=1000)] * 200)  # 60 MB
     before = psutil.Process().memory_info().rss
     for index in np.random.default_rng(0).permutation(len(store)):

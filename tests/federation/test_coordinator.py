@@ -5,9 +5,9 @@ import torch
 
 from fedgraph.config import FederationConfig
 from fedgraph.federation.payload import size_in_bytes
-from fedgraph.federation.weights import weighted_mean
 from fedgraph.methods.apfl import APFL
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.weights import weighted_mean
 from tests.federation.toy import assert_same, simulate, toy_client, toy_clients, toy_task
 
 

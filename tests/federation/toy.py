@@ -15,10 +15,10 @@ from fedgraph.federation.coordinator import Coordinator
 from fedgraph.federation.host import ClientHost
 from fedgraph.federation.payload import decode, encode
 from fedgraph.federation.runner import InProcessRunner
-from fedgraph.federation.task import Client, ClientData, Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.workbench import Workbench
 from fedgraph.models.base import SkeletonModel
+from fedgraph.training.model_pool import Workbench
+from fedgraph.training.task import Client, ClientData, Task
+from fedgraph.training.trainer import Trainer
 
 CLASSES, INPUTS, WIDTH = 3, 6, 8
 RECIPE = TrainConfig(rounds=3, batch_size=4, lr=0.05, schedule="step")

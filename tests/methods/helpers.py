@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import nn
 
-from fedgraph.federation.task import Task
-from fedgraph.federation.trainer import Trainer
-from fedgraph.federation.weights import pick
+from fedgraph.training.task import Task
+from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import pick
 from tests.federation.toy import CLASSES, RECIPE, WIDTH, ToyModel, assert_same, toy_client
 
 PLAIN_SGD = {"momentum": 0.0, "weight_decay": 0.0}

@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from fedgraph.config import FederationConfig
-from fedgraph.federation.weights import pick
 from fedgraph.methods.apfl import APFL, backward_mixing_logits, backward_mixing_parameters
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.local import Local
+from fedgraph.training.weights import pick
 from tests.federation.toy import (
     assert_differ,
     assert_same,

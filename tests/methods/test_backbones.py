@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from fedgraph.data.batching import collate
-from fedgraph.federation.task import Client, ClientData, Task
 from fedgraph.methods.registry import METHODS
 from fedgraph.models import STGAT, FreqMixFormer
+from fedgraph.training.task import Client, ClientData, Task
 from tests.federation.toy import CLASSES, RECIPE, distance, simulate
 from tests.models.clips import chain
 

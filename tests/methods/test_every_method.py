@@ -11,9 +11,9 @@ from fedgraph.config import FederationConfig
 from fedgraph.config.fields import build
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import decode, encode, named_tensors, size_in_bytes
-from fedgraph.federation.task import Client
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.registry import METHODS
+from fedgraph.training.task import Client
 from tests.federation.toy import assert_differ, simulate, toy_client, toy_clients, toy_task
 from tests.methods.helpers import exchanges, framed_task
 

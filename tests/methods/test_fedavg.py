@@ -5,8 +5,8 @@ import torch
 from torch_geometric.data import Data
 
 from fedgraph.federation.method import Reply
-from fedgraph.federation.task import Client
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.task import Client
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_clients, toy_task, toy_trainer
 
 

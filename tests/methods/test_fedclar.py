@@ -3,10 +3,10 @@ import pytest
 
 from fedgraph.config import FederationConfig
 from fedgraph.errors import InputError
-from fedgraph.federation.weights import pick, weighted_mean
-from fedgraph.methods.agglomeration import agglomerate
+from fedgraph.methods.clustering.agglomeration import agglomerate
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fedclar import FedCLAR
+from fedgraph.training.weights import pick, weighted_mean
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_task
 from tests.methods.helpers import assert_same_scored_models, groups_of, two_groups, uploads
 

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from fedgraph.config import TrainConfig
+from fedgraph.methods.common.steps import momentum_mass
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fednova import FedNova
-from fedgraph.methods.steps import momentum_mass
 from tests.federation.toy import assert_differ, simulate, toy_clients, toy_task
 from tests.methods.helpers import POINT, assert_same_global_models, point_task, slope, vector
 

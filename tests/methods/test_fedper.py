@@ -2,11 +2,11 @@ import pytest
 
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import named_tensors
-from fedgraph.federation.weights import pick
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fedper import FedPer
 from fedgraph.methods.fedrep import FedRep
 from fedgraph.methods.local import Local
+from fedgraph.training.weights import pick
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_clients
 from tests.methods.helpers import SWAPPED, assert_same_scored_models
 

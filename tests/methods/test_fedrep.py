@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from fedgraph.errors import InputError
-from fedgraph.federation.weights import pick
 from fedgraph.methods.fedper import FedPer
 from fedgraph.methods.fedrep import FedRep
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.training.weights import pick
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_task, toy_trainer
 from tests.runs.quick import quick_run
 

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from fedgraph.federation.weights import pick
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.ifca import IFCA, best_fitting
+from fedgraph.training.weights import pick
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_task, toy_trainer
 from tests.methods.helpers import SWAPPED, assert_same_scored_models, groups_of, two_groups
 

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from fedgraph.config import FederationConfig
-from fedgraph.federation.weights import weighted_mean
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.scaffold import SCAFFOLD
+from fedgraph.training.weights import weighted_mean
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_clients, toy_task
 from tests.methods.helpers import POINT, assert_same_global_models, bowl, point_task, slope, vector
 

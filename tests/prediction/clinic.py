@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fedgraph.data.synthetic.activities import ACTIVITIES
-from fedgraph.data.synthetic.performer import Performer
+from fedgraph.data.datasets.demo.activities import ACTIVITIES
+from fedgraph.data.datasets.demo.performer import Performer
 
 SITES = ("north", "south")
 LABELS = ("drumming", "tree_pose")

@@ -11,13 +11,13 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from fedgraph.cli.app import main
-from fedgraph.runs.workers import leading
+from fedgraph.distributed import coordinator_session as leading
 
 PATIENCE_SECONDS = 180
 
 _warm = multiprocessing.get_context("forkserver")
 _warm.set_forkserver_preload(
-    ["pytest", "torch._dynamo", "fedgraph.cli.app", "fedgraph.cli.results", "fedgraph.runs.launch"]
+    ["pytest", "torch._dynamo", "fedgraph.cli.app", "fedgraph.cli.results", "fedgraph.api"]
 )
 
 

@@ -7,9 +7,9 @@ import torch
 import fedgraph
 from fedgraph.config import load_config
 from fedgraph.data.batching import make_batch
-from fedgraph.data.clients import ClientSplit
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.partition.clients import ClientSplit
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.runs.experiment import divide_clips
 from fedgraph.runs.saved_run import SavedRun

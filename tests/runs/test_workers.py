@@ -10,7 +10,7 @@ import torch
 
 from fedgraph.methods.registry import METHODS
 from fedgraph.runs.saved_run import SavedRun
-from fedgraph.runs.workers.machine import worker_device
+from fedgraph.training.device import worker_device
 from tests.runs.quick import QUICK_FLAGS, quick_run
 from tests.runs.toy import SITES, Faulty, Witness, result_of, summary_of
 

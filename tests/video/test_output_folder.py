@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fedgraph.data.datasets.folder_manifest import read_manifest
+from fedgraph.data.datasets.folder.manifest import read_manifest
 from fedgraph.errors import InputError
 from fedgraph.text import decode_text
 from fedgraph.video.extraction import Extracted

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Mask
-from fedgraph.data.config import DataConfig
-from fedgraph.data.store import ClipStore
+from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError
 
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from fedgraph.config.data import DataConfig
 from fedgraph.console import log, progress_bar
 from fedgraph.data.arrays import Mask
-from fedgraph.data.config import DataConfig
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.download import DOWNLOADS
 from fedgraph.data.file_tree import File, FileTree
-from fedgraph.data.gaps import fill_gaps
-from fedgraph.data.readers.irds_text import read_irds_text
-from fedgraph.data.records import ClipRecord, Contents, Item, Notice, Skipped
-from fedgraph.data.store import ClipStore
-from fedgraph.data.store_cache import cached_store
+from fedgraph.data.formats.irds_text import read_irds_text
+from fedgraph.data.store.cache import cached_store
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.transforms.gaps import fill_gaps
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 

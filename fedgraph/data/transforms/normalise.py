@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.axes import turning
+from fedgraph.data.transforms.axes import turning
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.gaps import nearest_seen
+from fedgraph.data.transforms.gaps import nearest_seen
 from fedgraph.skeleton import Layout
 
 

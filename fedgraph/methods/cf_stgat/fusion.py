@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from fedgraph.federation.payload import Weights
-from fedgraph.federation.weights import weighted_mean
+from fedgraph.training.weights import weighted_mean
 
 GAMMA_RANGE = (0.1, 0.5)
 # A prototype this much shorter than the centroids is rounding error, and points nowhere.

@@ -11,15 +11,15 @@ from fedgraph.errors import InputError
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload
-from fedgraph.federation.task import Client, Task
-from fedgraph.federation.trainer import Trainer
+from fedgraph.methods.cf_stgat.cluster_state import Roster
 from fedgraph.methods.cf_stgat.descriptors import describe
-from fedgraph.methods.cf_stgat.roster import Roster
 from fedgraph.methods.cf_stgat.server import Aggregation, first_state, model_for
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.heads import with_fitted_head
-from fedgraph.methods.membership import default_clusters
-from fedgraph.methods.partly_personal import PartlyPersonal
+from fedgraph.methods.clustering.membership import default_clusters
+from fedgraph.methods.common.heads import with_fitted_head
+from fedgraph.methods.common.partly_personal import PartlyPersonal
+from fedgraph.training.task import Client, Task
+from fedgraph.training.trainer import Trainer
 
 _UNSEEN_MODELS = {
     "reference": "the reference model",

@@ -7,16 +7,16 @@ import numpy as np
 
 from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload, Weights
-from fedgraph.federation.seeding import derive_seed
-from fedgraph.federation.task import Client, Task
+from fedgraph.methods.cf_stgat.cluster_state import Descriptors, Roster, centroids_of
 from fedgraph.methods.cf_stgat.clustering import embed
 from fedgraph.methods.cf_stgat.descriptors import describe
 from fedgraph.methods.cf_stgat.fusion import adaptive_gamma, disagreement, fuse, similarities
-from fedgraph.methods.cf_stgat.roster import Descriptors, Roster, centroids_of
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.cluster_means import ClusterMeans
-from fedgraph.methods.membership import Membership, key_of, membership_record
-from fedgraph.methods.spool import spooled
+from fedgraph.methods.clustering.cluster_means import ClusterMeans
+from fedgraph.methods.clustering.membership import Membership, key_of, membership_record
+from fedgraph.methods.common.reply_buffer import spooled
+from fedgraph.training.seeding import derive_seed
+from fedgraph.training.task import Client, Task
 
 
 def first_state(model: Weights) -> Payload:

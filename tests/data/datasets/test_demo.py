@@ -1,10 +1,10 @@
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
-from fedgraph.data.config import DataConfig, PreprocessConfig
-from fedgraph.data.datasets.demo import generate_clips
+from fedgraph.config.data import DataConfig, PreprocessConfig
+from fedgraph.data.datasets.demo.dataset import generate_clips
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.data.transforms.preprocess import Preprocessor
 
 
 def test_it_is_synthetic_repeatable_and_shaped_like_mmasd():

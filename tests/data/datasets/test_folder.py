@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout

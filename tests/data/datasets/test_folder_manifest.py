@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedgraph.data.datasets.folder_manifest import Entry, read_manifest
+from fedgraph.data.datasets.folder.manifest import Entry, read_manifest
 from fedgraph.errors import InputError
 from fedgraph.text import decode_text
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedgraph.data.config import DataConfig
-from fedgraph.data.datasets.mmasd_classes import PREFIXES
-from fedgraph.data.datasets.mmasd_tracks import read_tracks
+from fedgraph.config.data import DataConfig
+from fedgraph.data.datasets.mmasd.classes import PREFIXES
+from fedgraph.data.datasets.mmasd.tracks import read_tracks
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.readers.mmasd_frame import read_frame
+from fedgraph.data.formats.mmasd_frame import read_frame
 from fedgraph.errors import InputError
 from tests.data.mmasd_trees import clip_files, npz, original, person, plus_csv, plus_track
 from tests.data.stores import write_files, zipped

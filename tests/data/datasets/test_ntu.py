@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from benchmarks.ntu_files import FIRST_ID, body, clip_name, frames_of, skeleton_file
-from fedgraph.data.config import DataConfig, PreprocessConfig
+from fedgraph.config.data import DataConfig, PreprocessConfig
 from fedgraph.data.datasets import get_dataset
-from fedgraph.data.datasets.ntu_classes import CLASSES
-from fedgraph.data.datasets.ntu_names import ClipName
+from fedgraph.data.datasets.ntu.classes import CLASSES
+from fedgraph.data.datasets.ntu.names import ClipName
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.preprocess import Preprocessor
-from fedgraph.data.store import ClipStore
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from tests.data.ntu_copies import make_clips, write_folder, write_zip
 

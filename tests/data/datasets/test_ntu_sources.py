@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.ntu_files import body, clip_name
-from fedgraph.data.config import DataConfig
+from fedgraph.config.data import DataConfig
 from fedgraph.data.datasets import get_dataset
 from fedgraph.data.federated import load_federated_data
 from fedgraph.errors import InputError

@@ -1,8 +1,8 @@
 import numpy as np
 
-from fedgraph.data.config import PreprocessConfig
-from fedgraph.data.preprocess import Preprocessor
+from fedgraph.config.data import PreprocessConfig
 from fedgraph.data.transforms.augment import shrink_motion
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.skeleton import get_layout
 
 

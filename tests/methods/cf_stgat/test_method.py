@@ -6,12 +6,12 @@ import pytest
 from fedgraph.config import FederationConfig
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import named_tensors
-from fedgraph.federation.weights import pick, weighted_mean
 from fedgraph.methods.cf_stgat import CFSTGAT
 from fedgraph.methods.cf_stgat.descriptors import DESCRIPTORS, describe
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fedper import FedPer
 from fedgraph.methods.local import Local
+from fedgraph.training.weights import pick, weighted_mean
 from tests.federation.toy import (
     ToyModel,
     assert_differ,

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from fedgraph.methods.cf_stgat.cluster_state import Roster
 from fedgraph.methods.cf_stgat.clustering import cluster, embed, nearest, standardise
 from fedgraph.methods.cf_stgat.descriptors import describe
 from fedgraph.methods.cf_stgat.fusion import adaptive_gamma, fuse, similarities
-from fedgraph.methods.cf_stgat.roster import Roster
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.membership import default_clusters, track_stability
+from fedgraph.methods.clustering.membership import default_clusters, track_stability
 from fedgraph.models.stgat import STGAT
 from tests.federation.toy import toy_task
 from tests.methods.helpers import vector

@@ -1,0 +1,90 @@
+"""`fedgraph.run`: a simulated federation, in this process or shared out among workers."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from fedgraph.config import RunConfig, load_config
+from fedgraph.config.loading import Settings
+from fedgraph.console import log
+from fedgraph.distributed.coordinator_session import RunnerFor, lead
+from fedgraph.distributed.torchrun import TorchrunJob
+from fedgraph.distributed.worker_session import follow_rank_zero
+from fedgraph.federation.runner import InProcessRunner
+from fedgraph.runs.assembly import resolve_device
+from fedgraph.runs.experiment import Experiment
+from fedgraph.runs.folder import RunFolder
+from fedgraph.runs.request import PathLike, understand
+from fedgraph.runs.rounds import conduct
+from fedgraph.runs.summary import RunResult
+from fedgraph.training.allocator import retained_heap
+from fedgraph.training.device import reproducible_torch
+
+
+def run(
+    *,
+    config: PathLike | None = None,
+    settings: Settings | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    **options: Any,
+) -> RunResult:
+    """Train a federation and write its run folder, as `fedgraph run` does.
+
+    Under torchrun, call it on every rank. Rank 0 writes and prints, and all return its result.
+
+    Args:
+        config: A recipe's name, or a YAML file.
+        settings: Config keys, as `{"train.lr": 0.1}` or `["train.lr=0.1"]`.
+        out: The run folder. By default, a new one in `runs/`.
+        resume: Continue the run in `out`, or else the latest in `runs/` of this method and data set.
+        **options: The command's other options: `method`, `dataset`, `data`, `clients_by`, and so on.
+
+    Raises:
+        InputError: An option or the data is wrong.
+        RunError: Training cannot go on.
+    """
+    job = TorchrunJob.of_next_run()
+    if job is not None and job.rank > 0:
+        return follow_rank_zero(job, partial(load_config, config, settings, **options))
+    wanted, folder = understand(config, settings, out, resume, **options)
+    if job is not None and options.get("workers") not in (None, job.ranks):
+        log.warning("torchrun started %d workers, so --workers %s does not apply.", job.ranks, wanted.workers)
+    # torchrun has already shared out the cores, through OMP_NUM_THREADS.
+    threads = wanted.threads or max(torch.get_num_threads() // (1 if job else wanted.workers), 1)
+    wanted = replace(wanted, threads=threads, workers=job.ranks if job else wanted.workers)
+    train = partial(_train, wanted, resolve_device(wanted.device), folder, resume)
+    with reproducible_torch(threads), retained_heap():
+        if wanted.workers == 1:
+            return train(lambda experiment: InProcessRunner(experiment.host().serve))
+        return lead(wanted, job, train)
+
+
+def _train(
+    wanted: RunConfig, device: torch.device, folder: RunFolder | None, resume: bool, runner_for: RunnerFor
+) -> RunResult:
+    experiment = Experiment.prepare(wanted, device)
+    runner = runner_for(experiment)
+    folder = folder or RunFolder.create_default(experiment.config)
+    with folder.locked():
+        if not resume:
+            # Another run may have come and gone while the data was read.
+            folder.require_unused()
+        _announce(experiment, folder)
+        return conduct(
+            folder, experiment.config, experiment.setup, experiment.method, experiment.clients, runner
+        )
+
+
+def _announce(experiment: Experiment, folder: RunFolder) -> None:
+    config, setup = experiment.config, experiment.setup
+    parameters = sum(parameter.numel() for parameter in experiment.method.task.template.parameters())
+    log.info(
+        f"{config.method['name']} on {config.data.dataset}{' (synthetic)' if setup.synthetic else ''}: "
+        f"{len(setup.clients)} clients by {config.data.clients_by}, {len(setup.classes)} classes\n"
+        f"model: {config.model.name} ({config.model.size}, {parameters:,} parameters)\n"
+        f"backend: {setup.backend}\n"
+        f"run folder: {folder.path}"
+    )

@@ -1,0 +1,1 @@
+"""The demo data set: generated people doing activities like those of MMASD."""

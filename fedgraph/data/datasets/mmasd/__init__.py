@@ -1,0 +1,1 @@
+"""MMASD and MMASD+."""

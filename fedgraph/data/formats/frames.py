@@ -1,0 +1,28 @@
+"""Frame numbers, as recordings give them: from any start, with holes, perhaps every nth only."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedgraph.data.formats.limits import check_frames
+
+# Frames of a camera are further apart than this many milliseconds.
+_LONGEST_UNEVEN_STEP = 3
+
+
+def place_frames(numbers: Sequence[float] | np.ndarray, name: object) -> tuple[range, np.ndarray]:
+    """The numbers of all frames from the first to the last, and the position of each given one among them.
+
+    Numbers with long, uneven steps are clock times. They give the order, and frames are counted from 0.
+    """
+    distinct, order = np.unique(np.asarray(numbers, dtype=np.float64), return_inverse=True)
+    steps = np.diff(distinct)
+    step = steps.min() if len(steps) else 1
+    if (steps % step).any() and step <= _LONGEST_UNEVEN_STEP:
+        step = 1
+    if (distinct % 1).any() or (steps % step).any() or (np.abs(distinct) > 2**53).any():
+        check_frames(len(distinct), name)
+        return range(len(distinct)), order
+    check_frames(int((distinct[-1] - distinct[0]) // step) + 1, name)
+    frames = range(int(distinct[0]), int(distinct[-1]) + 1, int(step))
+    return frames, ((distinct - distinct[0]) // step).astype(np.int64)[order]

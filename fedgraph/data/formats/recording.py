@@ -1,0 +1,106 @@
+"""What every reader of users' files returns, and how a clip is cut from it."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fedgraph.data.arrays import Floats
+from fedgraph.data.formats.limits import MAX_PEOPLE_IN_FRAME
+from fedgraph.data.tracking import Track, stack_tracks, track_people
+from fedgraph.data.transforms.gaps import MAX_GAP, fill_gaps
+from fedgraph.errors import InputError
+from fedgraph.skeleton import Layout
+
+MAX_TRACKS_KEPT = 8
+# A track seen in less than this share of the main track's frames is a passer-by or a false detection.
+MIN_PRESENCE = 0.1
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The people in one recording.
+
+    Attributes:
+        name: Its file or folder.
+        frames: Its frames' numbers. A track's frames are positions in this range.
+        is_ordered: Whether the file itself says who comes first. If not, the longest track does.
+        max_gap: The longest gap that is filled, in frames.
+        notices: What the user should know about how it was read.
+    """
+
+    name: str
+    layout: Layout
+    frames: range
+    tracks: Sequence[Track]
+    is_ordered: bool = False
+    max_gap: int = MAX_GAP
+    notices: Sequence[str] = ()
+
+    @classmethod
+    def of_clip(cls, clip: Floats, layout: Layout, name: str, notices: Sequence[str] = ()) -> Self:
+        """From (persons, frames, joints, 3), with the persons in their order."""
+        return cls(name, layout, range(clip.shape[1]), tracks_of(clip), is_ordered=True, notices=notices)
+
+    @property
+    def is_flat(self) -> bool:
+        return not any((np.abs(track.coordinates[..., 2]) > 0).any() for track in self.tracks)
+
+    def span(self, start: int | None = None, end: int | None = None) -> range:
+        """The positions of the frames numbered from `start` up to, but not including, `end`."""
+        first = 0 if start is None else bisect_left(self.frames, start)
+        stop = len(self.frames) if end is None else bisect_left(self.frames, end)
+        if first >= stop or (end is not None and end > self.frames[-1] + self.frames.step):
+            raise InputError(
+                f"{self.name} has frames {self.frames[0]} to {self.frames[-1]}, so start {start or 0} and "
+                f"end {'(none)' if end is None else end} do not lie in it. Both are frame numbers, not times."
+            )
+        return range(first, stop)
+
+    def people(self, span: range) -> tuple[list[Track], list[Track]]:
+        """The tracks within a span that a clip keeps, the main one first, and those that it drops."""
+        tracks = []
+        for track in self.tracks:
+            rows = slice(*np.searchsorted(track.frames, (span.start, span.stop)))
+            if rows.start < rows.stop:
+                tracks.append(Track(track.frames[rows] - span.start, track.coordinates[rows]))
+        count = len(tracks)
+        if not self.is_ordered:
+            tracks.sort(key=len, reverse=True)
+            count = sum(len(track) >= MIN_PRESENCE * len(tracks[0]) for track in tracks)
+        count = min(count, MAX_TRACKS_KEPT)
+        return tracks[:count], tracks[count:]
+
+    def clip(self, span: range) -> Floats:
+        """(persons, frames, joints, 3) with short gaps filled. It has no persons if nobody is in the span."""
+        kept, _ = self.people(span)
+        if not kept:
+            return np.empty((0, len(span), self.layout.num_joints, 3), np.float32)
+        return fill_gaps(stack_tracks(kept, len(span)), self.max_gap)
+
+
+def tracks_of(persons: Floats) -> list[Track]:
+    """The tracks of a (persons, frames, joints, 3) array in which each person keeps their slot."""
+    seen = (np.flatnonzero(~np.isnan(person[..., 0]).all(axis=1)) for person in persons)
+    return [
+        Track(frames, person[frames]) for person, frames in zip(persons, seen, strict=True) if len(frames)
+    ]
+
+
+def link_people(detections: Sequence[Floats | None], layout: Layout, name: str) -> list[Track]:
+    """The tracks of per-frame detections that come in no fixed order."""
+    crowd = max((len(people) for people in detections if people is not None), default=0)
+    if crowd > MAX_PEOPLE_IN_FRAME:
+        raise InputError(
+            f"{name} has {crowd:,} people in one frame, over the limit of {MAX_PEOPLE_IN_FRAME}. "
+            "Check that it is a pose estimator's output."
+        )
+    if crowd != 1:
+        return track_people(detections, anchor=layout.root)
+    # Someone who is alone throughout is one person, however far they jump.
+    found = {
+        frame: people[0] for frame, people in enumerate(detections) if people is not None and len(people)
+    }
+    return [Track(np.array(list(found)), np.stack(list(found.values())))]

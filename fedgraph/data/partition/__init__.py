@@ -1,0 +1,1 @@
+"""Dividing clips between training and testing, and among clients."""

@@ -1,0 +1,1 @@
+"""The clip store: a data set's clips, read once into a memory-mapped file."""

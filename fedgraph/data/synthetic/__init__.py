@@ -1,1 +1,0 @@
-"""The generated people of the demo data set."""

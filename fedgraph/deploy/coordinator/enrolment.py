@@ -1,0 +1,104 @@
+"""Before round 1: what each site holds, and whether the sites fit together."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from fedgraph.console import log
+from fedgraph.deploy.coordinator.dispatcher import Call, Switchboard
+from fedgraph.deploy.coordinator.runner import failure_in
+from fedgraph.deploy.protocol import Profile, Terms
+from fedgraph.errors import InputError
+from fedgraph.federation.payload import Payload
+from fedgraph.skeleton import Layout
+
+
+def enrol(switchboard: Switchboard, sites: Sequence[str], terms: Terms, quorum: int) -> dict[str, Profile]:
+    """The profiles of the sites that take part: all, or those that came within the deadline of the quorum.
+
+    Raises:
+        InputError: A site's version, layout or data does not fit. That site is told too.
+    """
+    profiles: dict[str, Profile] = {}
+    faults: dict[str, str] = {}
+
+    def counts(site: str, answer: Payload | None) -> bool:
+        if (fault := failure_in(answer)) or (profile := _profile(answer or {})) is None:
+            faults[site] = fault or "its answer is incomplete"
+            log.warning("'%s' cannot take part: %s.", site, faults[site])
+        else:
+            profiles[site] = profile
+            log.info("'%s' is here, with %d training clips.", site, profile.train_clips)
+        return True
+
+    log.info("Waiting for the sites: %s.", ", ".join(sites))
+    letter = {"kind": "enrol", "terms": asdict(terms)}
+    switchboard.gather(
+        Call("The start", sites, lambda site: letter, quorum, counts, patient=True, opening=True)
+    )
+    profiles = {site: profiles[site] for site in sites if site in profiles}
+    if misfits := _layout_misfits(profiles):
+
+        def refusal(site: str) -> Payload:
+            reason = f"This site cannot take part: {misfits[site]}. Join again with that layout's joints."
+            return {"kind": "refuse", "reason": reason}
+
+        switchboard.gather(Call("The start", list(misfits), refusal, quorum=0))
+    if faults or misfits:
+        lines = "".join(f"\n  {site}: {cause}" for site, cause in sorted((faults | misfits).items()))
+        raise InputError(
+            f"The sites do not agree:{lines}\nAll need the coordinator's version of fedgraph, and one "
+            "layout (join --layout). Correct that and serve again: the other sites are still waiting."
+        )
+    if absent := [site for site in sites if site not in profiles]:
+        log.warning("Starting without %s, which cannot join this run later.", ", ".join(absent))
+    switchboard.members = set(profiles)
+    return profiles
+
+
+def layout_difference(own: Layout, other: Layout) -> str | None:
+    """How `own` differs from `other` in anything but its name."""
+    if own.joints != other.joints:
+        lacking = [joint for joint in other.joints if joint not in own.joints]
+        added = [joint for joint in own.joints if joint not in other.joints]
+        parts = [
+            f"{verb} {_some(joints)}" for verb, joints in (("lacks", lacking), ("adds", added)) if joints
+        ]
+        return " and ".join(parts) or "has the joints in another order"
+    if own.bones != other.bones:
+        return "lists other bones"
+    if own.root != other.root:
+        return f"has the root {own.joints[own.root]}, not {other.joints[other.root]}"
+    return f"has {own.up} up, not {other.up}" if own.up != other.up else None
+
+
+def _layout_misfits(profiles: Mapping[str, Profile]) -> dict[str, str]:
+    """The sites whose layout is not the most common one."""
+    layouts = {site: Layout.from_dict(profile.layout) for site, profile in profiles.items()}
+    if not layouts:
+        return {}
+    shapes = {site: (each.joints, each.bones, each.root, each.up) for site, each in layouts.items()}
+    shares = Counter(shapes.values())
+    example = max(shapes, key=lambda site: shares[shapes[site]])
+    usual = layouts[example]
+    return {
+        site: f"its layout is '{own.name}' ({own.num_joints} joints), and that of '{example}' is "
+        f"'{usual.name}' ({usual.num_joints} joints); it {difference}"
+        for site, own in layouts.items()
+        if (difference := layout_difference(own, usual))
+    }
+
+
+def _profile(answer: Mapping[str, Any]) -> Profile | None:
+    try:
+        profile = Profile(**answer["profile"])
+        Layout.from_dict(profile.layout)
+    except (KeyError, TypeError, InputError):
+        return None
+    counts = (profile.train_clips, profile.test_clips)
+    return profile if all(isinstance(count, int) and count >= 0 for count in counts) else None
+
+
+def _some(joints: Sequence[str]) -> str:
+    return ", ".join(joints[:4]) + (f" and {len(joints) - 4} more" if len(joints) > 4 else "")

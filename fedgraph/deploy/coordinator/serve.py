@@ -1,0 +1,184 @@
+"""`fedgraph federation serve`: the usual round loop, with real sites as its clients."""
+
+import json
+import secrets
+import shlex
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from fedgraph import __version__
+from fedgraph.config import RunConfig, load_config
+from fedgraph.config.loading import Settings
+from fedgraph.console import log
+from fedgraph.deploy.coordinator.dispatcher import Switchboard
+from fedgraph.deploy.coordinator.enrolment import enrol
+from fedgraph.deploy.coordinator.resolution import Agreement, common_dataset, terms_of
+from fedgraph.deploy.coordinator.runner import SitesRunner
+from fedgraph.deploy.protocol import Terms
+from fedgraph.deploy.provisioning.folders import CoordinatorSettings
+from fedgraph.errors import InputError
+from fedgraph.files import write_text
+from fedgraph.methods.registry import method_class
+from fedgraph.models.registry import model_class
+from fedgraph.runs.assembly import method_settings
+from fedgraph.runs.differences import differences
+from fedgraph.runs.folder import RunFolder, read_json
+from fedgraph.runs.rounds import conduct
+from fedgraph.runs.saved_run import SavedRun
+from fedgraph.runs.summary import RunResult
+from fedgraph.runs.warm_start import inherited_values
+from fedgraph.training.device import reproducible_torch
+
+EXCHANGES_FILE = "exchanges.jsonl"
+
+Connect = Callable[[], AbstractContextManager[Switchboard]]
+Load = Callable[..., RunConfig]
+
+
+@dataclass
+class _Charter:
+    """What a resumed coordinator needs beside the usual files of a run.
+
+    Attributes:
+        finished: For each site, the `model_digest` of the last ending that it heard of.
+    """
+
+    run: str
+    terms: Terms
+    finished: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self:
+        if not folder.sites_file.exists():
+            raise InputError(f"{folder.path} is not a coordinator's run. Resume it as it was started.")
+        values = read_json(folder.sites_file)
+        return cls(values["run"], Terms(**values["terms"]), values["finished"])
+
+    def write(self, folder: RunFolder) -> None:
+        write_text(folder.sites_file, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
+
+
+def serve(
+    federation: CoordinatorSettings,
+    connect: Connect,
+    *,
+    config: str | None = None,
+    settings: Settings | None = None,
+    out: Path | None = None,
+    resume: bool = False,
+    **flags: Any,
+) -> RunResult:
+    """Start or continue a run among the sites that `connect` reaches. The rest is as for `fedgraph.run`."""
+    load: Load = partial(load_config, config, settings, **flags)
+    folder = None if out is None else RunFolder(out.expanduser())
+    if resume and folder is None:
+        folder = RunFolder.latest_default(_named_for_sites(load()))
+    with ExitStack() as stack:
+        if resume and folder is not None and folder.started:
+            charter = _Charter.read(folder)
+            stack.enter_context(folder.locked())
+            agreement = _stored_agreement(folder, charter, load)
+            quorum = _quorum(federation, len(agreement.setup.clients))
+            switchboard = stack.enter_context(connect())
+        else:
+            if folder is not None:
+                folder.require_unused()
+            if resume:
+                log.info("There is no run to resume, so this one starts at round 1.")
+            wanted, load = _checked(load)
+            quorum = _quorum(federation, len(federation.sites))
+            charter = _Charter(secrets.token_hex(8), terms_of(wanted))
+            switchboard = stack.enter_context(connect())
+            profiles = enrol(switchboard, federation.sites, charter.terms, quorum)
+            agreement = Agreement.reach(load(dataset=common_dataset(profiles)), profiles)
+            quorum = _quorum(federation, len(agreement.setup.clients))  # of those that enrolled
+            folder = folder or RunFolder.create_default(_named_for_sites(wanted))
+            stack.enter_context(folder.locked())
+            folder.require_unused()
+            charter.write(folder)
+        stack.enter_context(reproducible_torch(agreement.config.threads or torch.get_num_threads()))
+        return _train(folder, charter, agreement, switchboard, quorum)
+
+
+def _train(
+    folder: RunFolder, charter: _Charter, agreement: Agreement, switchboard: Switchboard, quorum: int
+) -> RunResult:
+    config, setup, method = agreement.config, agreement.setup, agreement.method
+    switchboard.members = {client.name for client in setup.clients}
+    synthetic = " (synthetic data)" if setup.synthetic else ""
+    log.info(
+        f"{config.method['name']} at {len(setup.clients)} sites{synthetic}, with a quorum of {quorum}\n"
+        f"classes: {', '.join(setup.classes)}\nrun folder: {folder.path}"
+    )
+    plan_for = partial(agreement.plan, charter.run, charter.terms)
+    runner = SitesRunner(switchboard, method, setup.clients, plan_for, quorum, folder.path / EXCHANGES_FILE)
+    result = conduct(folder, config, setup, method, setup.clients, runner)
+
+    last, ending = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
+    assert last is not None
+    if waiting := [client.name for client in setup.clients if charter.finished.get(client.name) != ending]:
+        charter.finished |= dict.fromkeys(
+            runner.finish(waiting, last.server_state(), last.client_state), ending
+        )
+        charter.write(folder)
+    if absent := [site for site in waiting if charter.finished.get(site) != ending]:
+        log.warning(
+            "%s missed the end. To hand over the final model, serve again with --resume --out %s",
+            ", ".join(f"'{site}'" for site in absent),
+            shlex.quote(str(folder.path)),
+        )
+    return result
+
+
+def _checked(load: Load) -> tuple[RunConfig, Load]:
+    """Refuse what can be refused before any site is troubled. The new `load` inherits from `init_from`."""
+    try:
+        wanted = load(required=("method",))
+    except InputError:
+        # Any other fault is raised again here. That of a missing method would suggest `fedgraph run`.
+        load()
+        raise InputError(
+            "No method was chosen. Try: fedgraph federation serve FOLDER --method apfl"
+        ) from None
+    if wanted.model.init_from is not None:
+        load = partial(load, base=inherited_values(wanted.model.init_from))
+    if method_class(wanted.method["name"]).pools_data:
+        raise InputError(
+            f"{wanted.method['name']} pools all clips, and sites keep theirs. Use `fedgraph run` for it."
+        )
+    if wanted.data.path is not None or wanted.workers != 1:
+        raise InputError("data.path and workers do not apply: each site names its own data. Leave them out.")
+    method_settings(wanted)
+    wanted.data.check()
+    wanted.preprocess.check()
+    model_class(wanted.model.name).default_frames(wanted.model.size)
+    return wanted, load
+
+
+def _stored_agreement(folder: RunFolder, charter: _Charter, load: Load) -> Agreement:
+    stored = folder.config_values()
+    asked = terms_of(load(base=stored | {"data": charter.terms.data}))
+    if changes := differences(charter.terms.data, asked.data):
+        raise InputError(
+            f"The data settings differ from those of {folder.path}:\n{changes}\n"
+            "Resume without those changes, or start a new run with another --out."
+        )
+    config = replace(load(base=stored), data=load_config(base=stored).data)
+    return Agreement.of(config, replace(folder.setup(), version=__version__))
+
+
+def _quorum(federation: CoordinatorSettings, sites: int) -> int:
+    if federation.quorum is not None and federation.quorum > sites:
+        raise InputError(f"A quorum of {federation.quorum} cannot be had from {sites} sites. Lower --quorum.")
+    return federation.quorum or sites // 2 + 1
+
+
+def _named_for_sites(config: RunConfig) -> RunConfig:
+    """Default folders are `runs/METHOD-sites`, since only the sites know their data set."""
+    return replace(config, data=replace(config.data, dataset="sites"))

@@ -1,0 +1,1 @@
+"""The folders, certificates and keys of a new federation."""

@@ -1,0 +1,101 @@
+"""A site's own clips: which they are, how they are split, and how they are numbered in a run."""
+
+import copy
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from fedgraph.config import RunConfig, load_config
+from fedgraph.console import log
+from fedgraph.data.federated import FederatedData, load_federated_data
+from fedgraph.data.formats.sources import fold
+from fedgraph.data.partition.clients import ClientSplit
+from fedgraph.data.transforms.preprocess import Preprocessor
+from fedgraph.deploy.coordinator.enrolment import layout_difference
+from fedgraph.deploy.protocol import Plan, Profile, Terms
+from fedgraph.errors import InputError, unknown_name
+from fedgraph.runs.experiment import divide_clips, load_batch
+from fedgraph.skeleton import Layout
+from fedgraph.training.task import Client, ClientData
+
+
+@dataclass(frozen=True)
+class Holding:
+    data: FederatedData
+    split: ClientSplit
+
+    @classmethod
+    def load(cls, site: str, own: dict[str, Any], terms: Terms) -> Self:
+        """Split the clips that `own`, the site's `data.*` keys, names.
+
+        All of them are the site's, unless they have a client of its name among others, as in a trial.
+        """
+        config = load_config(base={"data": terms.data | own}).data
+        data = load_federated_data(config, terms.seed)
+        shares = {split.name: split for split in data.clients}
+        if site in shares and ("clients_by" in own or data.config.clients_by in ("site", "theme")):
+            if len(shares) > 1:
+                log.info(
+                    "The data has %d clients, and this site takes the one called '%s'.", len(shares), site
+                )
+            return cls(data, shares[site])
+        if "clients_by" in own:
+            raise unknown_name(f"client by {config.clients_by}", site, shares)
+        if data.config.clients_by in ("site", "theme") and len(shares) > 1:
+            log.warning("The data has the clients %s. All count as this site, '%s'.", ", ".join(shares), site)
+        train = np.sort(np.concatenate([split.train for split in data.clients]))
+        test = np.sort(np.concatenate([split.test for split in data.clients]))
+        whole = replace(data.config, clients_by="iid", clients=1)
+        return cls(replace(data, config=whole), ClientSplit(site, train, test))
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        clips = repr((self.split.train.tolist(), self.split.test.tolist()))
+        return {"clips": self.data.store.fingerprint, "split": hashlib.sha256(clips.encode()).hexdigest()}
+
+    def profile(self, backend: str) -> Profile:
+        config = self.data.config
+        return Profile(
+            dataset=config.dataset,
+            synthetic=self.data.synthetic,
+            layout=self.data.layout.to_dict(),
+            classes=self.data.classes,
+            split=str(config.split),
+            validation=config.validation,
+            shared_subjects=self.data.shared_subjects,
+            train_clips=len(self.split.train),
+            test_clips=len(self.split.test),
+            preprocess=self.data.preprocess_defaults,
+            backend=backend,
+        )
+
+    def client_data(self, config: RunConfig, plan: Plan) -> ClientData:
+        """The clips, labelled with the run's classes, if they are still what the site enrolled with."""
+        agreed, classes = Client(**plan.client), [fold(name) for name in plan.classes]
+        if agreed.name != self.split.name:
+            raise InputError(
+                f"The coordinator knows this site's key as '{agreed.name}', but site.yaml says "
+                f"'{self.split.name}'. Correct that name, or ask the coordinator to check its keys folder."
+            )
+        client, train, test, support = divide_clips(config, self.split, agreed.index)
+        changes = [f"has the new class '{name}'" for name in self.data.classes if fold(name) not in classes]
+        changes += [
+            f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"
+            for key, count in asdict(client).items()
+            if count != plan.client[key]
+        ]
+        if difference := layout_difference(self.data.layout, Layout.from_dict(plan.layout)):
+            changes.append(difference)
+        if changes:
+            raise InputError(
+                f"This site's data is not what it began the run with: it {changes[0]}. "
+                "Join with the same data and options as before."
+            )
+        numbers = [classes.index(fold(name)) for name in self.data.classes]
+        store = copy.copy(self.data.store)
+        store.classes, store.labels = plan.classes, np.array(numbers, dtype=np.int64)[store.labels]
+        load = partial(load_batch, store, Preprocessor(config.preprocess, store.layout))
+        return ClientData(client, train, test, support, store.labels, store.subjects.tolist(), load)

@@ -1,0 +1,128 @@
+"""A site's folder of one run. Finished, it is a run folder with one client, which `predict` can read."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fedgraph.config import RunConfig
+from fedgraph.deploy.site.state_store import StateShelf
+from fedgraph.errors import InputError
+from fedgraph.federation.checkpoint.reader import (
+    GENERAL_MODEL,
+    METRICS_FILE,
+    Checkpoint,
+    round_folders,
+    sha256,
+)
+from fedgraph.federation.checkpoint.writer import Draft
+from fedgraph.federation.coordinator import Outcome
+from fedgraph.federation.metrics import client_metrics, overall_metrics
+from fedgraph.federation.payload import Payload, Weights, decode, digest, encode
+from fedgraph.federation.runner import Request, Response
+from fedgraph.files import replacing, write_text
+from fedgraph.runs.folder import RunFolder
+from fedgraph.runs.setup import Setup
+from fedgraph.runs.summary import summarise
+from fedgraph.training.schedule import learning_rate
+
+Record = dict[str, Any]
+
+
+class SiteRun:
+    """Opens the folder, or starts it. `setup.fingerprints` tells this run from any other."""
+
+    def __init__(self, path: Path, config: RunConfig, setup: Setup) -> None:
+        self.folder, self.states = RunFolder(path), StateShelf(path / "state")
+        self._config, self._setup, self._site = config, setup, setup.clients[0].name
+        if self.folder.started:
+            stored = self.folder.setup().fingerprints
+            if stored.get("run") != setup.fingerprints["run"]:
+                raise InputError(f"{path} holds another run. Choose a new or empty --out, or leave it out.")
+            if stored != setup.fingerprints:
+                raise InputError(
+                    f"This site's clips, or their split, are not those that the run in {path} began with. "
+                    "Join with the same data and options as before."
+                )
+        else:
+            self.folder.require_unused()
+        with self.folder.locked():
+            self.folder.write_start(config, setup)
+
+    def pretrained(self, wanted: str, sent: Weights | None) -> Weights:
+        """The weights that the run starts from, which the coordinator sends only until it has an answer."""
+        path = self.folder.path / "initial.safetensors"
+        if sent is not None:
+            with replacing(path) as partial:
+                partial.write_bytes(encode(sent))
+        if not path.is_file() or digest(weights := decode(path.read_bytes())) != wanted:
+            raise InputError(f"{path} is missing or damaged. Join with the --out that the run began with.")
+        return weights
+
+    def note(self, request: Request, response: Response, seconds: float, received: int, sent: int) -> None:
+        """Add an exchange to this site's own metrics. The last scoring also leaves the model."""
+        number = request.round_number
+        records = {each["round"]: each for each in self._records() if each["round"] <= number}
+        if request.kind == "train" or number not in records:
+            records[number] = self._blank_record(number)
+        record = records[number]
+        record["seconds"] += seconds
+        record["bytes"][request.kind] = {self._site: {"received": received, "sent": sent}}
+        scores = {}
+        if request.kind == "train":
+            record["train"], record["absent"] = {self._site: response.record}, []
+        elif request.kind == "score" and "confusion" in response.reply:
+            scores = {self._site: response.reply | {"predictions": response.predictions}}
+            own = {self._site: client_metrics(response.reply)}
+            record["test"] = overall_metrics(own) | {"clients": own}
+        if request.final:
+            self._keep_model(list(records.values()), scores, response.model)
+        write_text(self.folder.metrics_file, _lines(list(records.values())))
+
+    def _records(self) -> list[Record]:
+        path = self.folder.metrics_file
+        try:
+            return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+        except ValueError:
+            raise InputError(
+                f"{path} is damaged. It holds only this site's past figures: move it away, and join again."
+            ) from None
+
+    def _blank_record(self, number: int) -> Record:
+        return {
+            "round": number,
+            "lr": learning_rate(self._config.train, number),
+            "train": {},
+            "absent": [] if self._setup.clients[0].unseen else [self._site],
+            "rejected": {},
+            "server": {},
+            "test": None,
+            "bytes": {},
+            "seconds": 0.0,
+        }
+
+    def _keep_model(self, records: list[Record], scores: Payload, model: Payload | None) -> None:
+        *earlier, last = records
+        # A site has no checkpoint of the round before, so its metrics stand in for one.
+        write_text(self.folder.metrics_file, _lines(earlier))
+        files = {METRICS_FILE: sha256(self.folder.metrics_file.read_bytes())}
+        before = Checkpoint(self.folder.path, last["round"] - 1, 0.0, {}, None, {}, files)
+        self.folder.summary_file.unlink(missing_ok=True)
+        for superseded in round_folders(self.folder.checkpoints):
+            if superseded.name >= f"round-{last['round']:06d}":
+                shutil.rmtree(superseded)
+        with Draft(self.folder.checkpoints, before) as draft:
+            if model is not None:
+                draft.keep_model(0, model)
+                # So that `predict` needs no --client here.
+                draft.keep_model(GENERAL_MODEL, model)
+            seconds = sum(record["seconds"] for record in records)
+            outcome = Outcome({}, last, scores, digest(model or {}))
+            checkpoint = draft.commit(outcome, seconds, asdict(self._config))
+        summary = summarise(self._config, self._setup, checkpoint, None)
+        write_text(self.folder.summary_file, json.dumps(summary, indent=2) + "\n")
+
+
+def _lines(records: list[Record]) -> str:
+    return "".join(f"{json.dumps(record)}\n" for record in records)

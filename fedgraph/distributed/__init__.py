@@ -1,0 +1,1 @@
+"""Sharded runs: the clients are divided among worker processes, started by `--workers` or torchrun."""

@@ -1,0 +1,102 @@
+"""This process's place in a job that torchrun started."""
+
+import ipaddress
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from itertools import count
+from typing import Self
+
+from torch.distributed import PrefixStore, Store, rendezvous
+
+from fedgraph.distributed.link import LOOPBACK, MeetingPoint
+from fedgraph.errors import RunError
+
+# A script may make several runs, and torchrun's store outlives each of them.
+_runs_so_far = count()
+
+
+@dataclass(frozen=True)
+class TorchrunJob:
+    """One run's view of the job. Every rank must make the same runs in the same order."""
+
+    rank: int
+    ranks: int
+    local_rank: int
+    local_ranks: int
+    run_number: int
+
+    @classmethod
+    def of_next_run(cls) -> Self | None:
+        if "TORCHELASTIC_RUN_ID" not in os.environ:
+            return None
+        names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+        rank, ranks, local_rank, local_ranks = (int(os.environ[name]) for name in names)
+        return cls(rank, ranks, local_rank, local_ranks, next(_runs_so_far))
+
+    def meeting_point(self, rank: int) -> MeetingPoint:
+        """Where `rank` meets the coordinator."""
+        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+        prefix = f"fedgraph/attempt-{attempt}/run-{self.run_number}/rank-{rank}"
+        return MeetingPoint(PrefixStore(prefix, _store()), self._interface())
+
+    def _interface(self) -> str:
+        """Loopback on a single node. Otherwise the one that was asked for, or that leads to rank 0's node."""
+        if self.local_ranks == self.ranks:
+            return LOOPBACK
+        if chosen := os.environ.get("GLOO_SOCKET_IFNAME"):
+            return chosen.partition(",")[0]
+        found = socket.getaddrinfo(
+            os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"], type=socket.SOCK_DGRAM
+        )
+        # Both ends must pick the same family, so IPv4 goes first.
+        family, kind, _, _, address = min(found, key=lambda entry: entry[0])
+        if ipaddress.ip_address(address[0]).is_loopback:
+            return LOOPBACK
+        with socket.socket(family, kind) as probe:
+            probe.connect(address)  # this picks a route, and sends nothing
+            return probe.getsockname()[0]
+
+
+@cache
+def _store() -> Store:
+    # torchrun's own store is up before any rank starts, so if it does not answer, its node has given up.
+    seconds = 30 if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True" else 600
+    try:
+        store, _, _ = next(rendezvous("env://", timeout=timedelta(seconds=seconds)))
+    except RuntimeError as error:
+        address = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+        raise RunError(f"Cannot reach torchrun at {address} ({error}). See the output of rank 0.") from None
+    return store
+
+
+@contextmanager
+def explaining_termination(check: Callable[[], None]) -> Iterator[None]:
+    """When one rank fails, torchrun sends SIGTERM to the others. Live long enough to name the cause.
+
+    Args:
+        check: Raises that cause, if there is one.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def explain(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        check()
+        raise RunError("torchrun ended the job. Repeat the command with --resume to continue.")
+
+    previous = signal.signal(signal.SIGTERM, explain)
+    try:
+        yield
+    except BaseException:
+        # The error has yet to be printed. torchrun follows up with SIGKILL if this process lingers.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise
+    signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,1 @@
+"""Checkpoints: one folder for each round, which appears whole or not at all."""

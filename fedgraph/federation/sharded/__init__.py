@@ -1,1 +1,0 @@
-"""Clients shared out among worker processes, which talk to one coordinator over torch.distributed."""

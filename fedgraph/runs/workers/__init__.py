@@ -1,1 +1,0 @@
-"""The processes of a sharded run: started by `--workers`, or by torchrun."""

@@ -1,0 +1,133 @@
+"""One model on a client's device, with its loss and its optimiser."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch_geometric.data import Batch
+
+from fedgraph.config import TrainConfig
+from fedgraph.federation.payload import Weights
+from fedgraph.models.base import SkeletonModel
+from fedgraph.training.seeding import seeded_torch
+from fedgraph.training.weights import copy_weights, live_tensors, load_weights
+
+
+class Learner:
+    """A loaded model whose momentum starts at zero. Get one from `Trainer.learner`.
+
+    Attributes:
+        parameters: The live tensors that `step` moves, by name.
+        criterion: Maps logits and labels to the mean loss.
+    """
+
+    def __init__(
+        self,
+        model: SkeletonModel,
+        weights: Weights,
+        trained: Collection[str],
+        *,
+        train: TrainConfig,
+        lr: float,
+        criterion: Callable[[Tensor, Tensor], Tensor],
+        autocast: torch.autocast,
+        seed: int,
+    ) -> None:
+        self.model = model
+        self.criterion = criterion
+        self._tensors = live_tensors(model)
+        self._train, self._lr, self._autocast, self._seed = train, lr, autocast, seed
+        self._passes = 0
+        load_weights(self._tensors, weights)
+        self.parameters: Weights = {name: p for name, p in model.named_parameters() if name in trained}
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name in trained).grad = None
+        self._freeze_untrained_layers()
+        self._young_norms = _young_norms(model)
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """The context of a forward pass: the run's precision, and this model's own dropout stream."""
+        self._passes += 1
+        device = self.model.classifier.weight.device
+        with seeded_torch(self._seed, self._passes, device=device), self._autocast, self._averaging():
+            yield
+
+    def logits(self, batch: Batch) -> Tensor:
+        with self.computing():
+            return self.model(batch)
+
+    def backward(self, batch: Batch) -> Tensor:
+        """Set the gradients to those of the loss on `batch`, and return that loss."""
+        return self.differentiate(self.criterion(self.logits(batch), batch.y))
+
+    def differentiate(self, loss: Tensor) -> Tensor:
+        """Set the gradients to those of `loss`, and return it detached."""
+        parameters = list(self.parameters.values())
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            # Methods change gradients in place, and autograd may hand one tensor to two parameters.
+            parameter.grad = torch.empty_like(parameter).copy_(gradient)
+        return loss.detach()
+
+    @property
+    def gradients(self) -> Weights:
+        """The live gradients, which a method may correct before `step`."""
+        return {name: p.grad for name, p in self.parameters.items() if p.grad is not None}
+
+    def step(self) -> None:
+        self._optimiser.step()
+
+    def weights(self) -> Weights:
+        """A snapshot of all the model's tensors."""
+        return copy_weights(self._tensors)
+
+    @cached_property
+    def _optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.SGD(
+            self.parameters.values(),
+            lr=self._lr,
+            momentum=self._train.momentum,
+            nesterov=self._train.nesterov and self._train.momentum > 0,
+            weight_decay=self._train.weight_decay,
+            fused=True,
+        )
+
+    @contextmanager
+    def _averaging(self) -> Iterator[None]:
+        """Make running statistics the plain mean of their first batches.
+
+        They start from 0 and 1, which a moving average takes dozens of steps to forget. A small client's
+        whole run may be shorter than that, and its well-fitted model would then predict at chance.
+        """
+        for norm, momentum, seen in self._young_norms:
+            norm.momentum = max(momentum, 1 / (seen + self._passes))
+        try:
+            yield
+        finally:
+            for norm, momentum, _ in self._young_norms:
+                norm.momentum = momentum
+
+    def _freeze_untrained_layers(self) -> None:
+        """A part with parameters, none of them trained, must not move its running statistics either."""
+        self.model.train()
+        if all(parameter.requires_grad for parameter in self.model.parameters()):
+            return
+        for module in self.model.modules():
+            trained = [parameter.requires_grad for parameter in module.parameters()]
+            if trained and not any(trained):
+                module.eval()
+
+
+def _young_norms(model: nn.Module) -> list[tuple[_BatchNorm, float, int]]:
+    """The training batch norm layers that have seen under 1/momentum batches, with momentum and count."""
+    norms = [
+        (module, module.momentum, int(module.num_batches_tracked))
+        for module in model.modules()
+        if isinstance(module, _BatchNorm) and module.training
+        if module.momentum and module.num_batches_tracked is not None
+    ]
+    return [(norm, momentum, seen) for norm, momentum, seen in norms if seen * momentum < 1]
