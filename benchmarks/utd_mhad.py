@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import fedgraph
 from fedgraph.config import load_config
 from fedgraph.data.federated import FederatedData, load_federated_data
-from fedgraph.data.file_tree import FileTree
+from fedgraph.data.files.tree import FileTree
 
 BASELINE_FRAMES = 32
 

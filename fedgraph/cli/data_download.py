@@ -14,7 +14,7 @@ def command(
     """Download a data set and verify its checksum."""
     from fedgraph.console import log
     from fedgraph.data.datasets import get_dataset
-    from fedgraph.data.download import DOWNLOADS, download
+    from fedgraph.data.datasets.download import DOWNLOADS, download
     from fedgraph.errors import InputError
 
     if dataset not in DOWNLOADS:

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from fedgraph.data.download import DOWNLOADS
+from fedgraph.data.datasets.download import DOWNLOADS
 from tests.data.stores import zipped
 
 ZIP = zipped({f"Simplified/{subject}_18_0_1_1_sit.txt": "1," * 75 for subject in (101, 102)})

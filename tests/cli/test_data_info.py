@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from tests.data.mmasd_trees import original
+from tests.data.datasets.mmasd.trees import original
 from tests.data.stores import write_files
 
 

@@ -7,7 +7,7 @@ from fedgraph.data.federated import load_federated_data
 from fedgraph.report.clip_drawing import ClipView
 from fedgraph.report.data_pictures import dataset_view
 from fedgraph.skeleton import get_layout
-from tests.data.mmasd_trees import original
+from tests.data.datasets.mmasd.trees import original
 from tests.data.recordings import movement, npy, openpose_files
 from tests.data.stores import write_files, zipped
 

@@ -14,7 +14,7 @@ from fedgraph.runs.assembly import method_settings
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.training.schedule import learning_rate
 from tests.conftest import ROOT
-from tests.data.ntu_copies import make_clips, write_zip
+from tests.data.datasets.ntu.copies import make_clips, write_zip
 
 NTU_RECIPES = {
     "ntu60-xsub": ("ntu60", "xsub", "subject", 4),

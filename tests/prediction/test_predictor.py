@@ -7,7 +7,7 @@ import pytest
 import fedgraph
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
-from tests.data.mmasd_trees import original
+from tests.data.datasets.mmasd.trees import original
 from tests.data.recordings import kinect_rows, movement, openpose_files, table
 from tests.data.stores import write_files, zipped
 from tests.prediction.clinic import LABELS, SITES, perform, write_clinic

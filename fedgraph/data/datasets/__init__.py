@@ -1,4 +1,4 @@
-"""The data sets, one module each."""
+"""The data sets: one module or folder each."""
 
 from importlib import import_module
 
@@ -7,12 +7,12 @@ from fedgraph.errors import unknown_name
 
 # Name: (module, class). A module is imported only when its data set is asked for.
 DATASETS = {
-    "demo": ("demo", "Demo"),
-    "mmasd": ("mmasd", "MMASD"),
+    "demo": ("demo.dataset", "Demo"),
+    "mmasd": ("mmasd.dataset", "MMASD"),
     "irds": ("irds", "IRDS"),
-    "ntu60": ("ntu", "NTU60"),
-    "ntu120": ("ntu", "NTU120"),
-    "folder": ("folder", "Folder"),
+    "ntu60": ("ntu.dataset", "NTU60"),
+    "ntu120": ("ntu.dataset", "NTU120"),
+    "folder": ("folder.dataset", "Folder"),
 }
 
 

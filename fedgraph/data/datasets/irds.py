@@ -10,8 +10,8 @@ from fedgraph.config.data import DataConfig
 from fedgraph.console import log, progress_bar
 from fedgraph.data.arrays import Mask
 from fedgraph.data.datasets.base import Dataset
-from fedgraph.data.download import DOWNLOADS
-from fedgraph.data.file_tree import File, FileTree
+from fedgraph.data.datasets.download import DOWNLOADS
+from fedgraph.data.files.tree import File, FileTree
 from fedgraph.data.formats.irds_text import read_irds_text
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fedgraph.data.file_tree import MAX_FILE_BYTES, File
+from fedgraph.data.files.tree import MAX_FILE_BYTES, File
 from fedgraph.data.formats import romp_results
 from fedgraph.data.formats.frame_files import read_frame_files, read_romp_video
 from fedgraph.data.formats.joint_arrays import read_joint_array

@@ -10,7 +10,7 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.mmasd.depth import correct_depth
-from fedgraph.data.file_tree import File
+from fedgraph.data.files.tree import File
 from fedgraph.data.formats import openpose, romp_results
 from fedgraph.data.formats.frames import place_frames
 from fedgraph.data.formats.layout_choice import layout_by_count, layout_of_tool

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from fedgraph.data.file_tree import ZIP_ERRORS
+from fedgraph.data.files.tree import ZIP_ERRORS
 from fedgraph.errors import InputError
 
 MAX_ROW_BYTES = 2**27

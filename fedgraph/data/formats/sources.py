@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Self
 
-from fedgraph.data.file_tree import MAX_FILE_BYTES, File, FileTree
+from fedgraph.data.files.tree import MAX_FILE_BYTES, File, FileTree
 from fedgraph.errors import InputError
 
 

@@ -17,7 +17,7 @@ from fedgraph.data.formats.numpy_files import read_npy
 from fedgraph.data.formats.openpose import read_openpose_frame
 from fedgraph.data.formats.safe_pickle import load_pickle
 from fedgraph.errors import InputError
-from tests.data.mmasd_trees import npz
+from tests.data.datasets.mmasd.trees import npz
 from tests.data.recordings import (
     assert_same,
     kinect_rows,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedgraph.data.file_tree import File
+from fedgraph.data.files.tree import File
 from fedgraph.data.formats.detection import read_recording
 from fedgraph.data.formats.irds_text import read_irds_text
 from fedgraph.data.formats.mmasd_csv import read_mmasd_csv

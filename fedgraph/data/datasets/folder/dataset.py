@@ -16,7 +16,7 @@ from fedgraph.data.datasets.folder.manifest import (
     Entry,
     read_manifest,
 )
-from fedgraph.data.file_tree import File, FileTree
+from fedgraph.data.files.tree import File, FileTree
 from fedgraph.data.formats.sources import Finder, Place, fold, read_file
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore

@@ -12,7 +12,7 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.mmasd.classes import CLASSES, THEMES
 from fedgraph.data.datasets.mmasd.files import Found, Release, find_clips
 from fedgraph.data.datasets.mmasd.tracks import layout_of, read_people
-from fedgraph.data.file_tree import FileTree
+from fedgraph.data.files.tree import FileTree
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped

@@ -10,7 +10,7 @@ from fedgraph.config.data import MAX_FRAMES
 from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.mmasd.depth import correct_depth
 from fedgraph.data.datasets.mmasd.files import MAX_FRAME_BYTES, Files, Release, group_files, release_of
-from fedgraph.data.file_tree import FileTree
+from fedgraph.data.files.tree import FileTree
 from fedgraph.data.formats import mmasd_csv
 from fedgraph.data.formats.mmasd_frame import read_frame
 from fedgraph.data.tracking import Track, stack_tracks, track_people

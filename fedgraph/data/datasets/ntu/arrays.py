@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.file_tree import ZIP_ERRORS, File
+from fedgraph.data.files.tree import ZIP_ERRORS, File
 from fedgraph.data.formats.npy_rows import NpyRows
 from fedgraph.data.formats.ntu_skeleton import JOINTS
 from fedgraph.data.formats.safe_pickle import load_pickle

@@ -15,7 +15,7 @@ from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.ntu import arrays as ntu_arrays
 from fedgraph.data.datasets.ntu.classes import CLASSES
 from fedgraph.data.datasets.ntu.names import ClipName
-from fedgraph.data.file_tree import File
+from fedgraph.data.files.tree import File
 from fedgraph.data.formats import pyskl
 from fedgraph.data.formats.ntu_skeleton import read_ntu_skeleton
 from fedgraph.data.store.records import ClipRecord, Item, Notice, Skipped

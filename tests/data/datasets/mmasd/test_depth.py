@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fedgraph.data.datasets.mmasd.depth import correct_depth, depth_factor
-from tests.data.mmasd_trees import ROMP, person
+from tests.data.datasets.mmasd.trees import ROMP, person
 
 
 def test_the_real_frame_gets_arms_of_equal_length(real_data):

@@ -9,7 +9,7 @@ from fedgraph.data.datasets.mmasd.tracks import read_tracks
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.formats.mmasd_frame import read_frame
 from fedgraph.errors import InputError
-from tests.data.mmasd_trees import clip_files, npz, original, person, plus_csv, plus_track
+from tests.data.datasets.mmasd.trees import clip_files, npz, original, person, plus_csv, plus_track
 from tests.data.stores import write_files, zipped
 
 BEST, SMPL, FLAT = original(), original(joints=24), original(joints=24, channels=2)

@@ -13,7 +13,7 @@ from fedgraph.data.federated import load_federated_data
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
-from tests.data.ntu_copies import make_clips, write_folder, write_zip
+from tests.data.datasets.ntu.copies import make_clips, write_folder, write_zip
 
 # Performers 1 and 2 train under X-Sub, and 3 does not.
 NAMES = [clip_name(s, c, p, 1, a) for s in (1, 2) for c in (1, 2) for p in (1, 2, 3) for a in (1, 60)]

@@ -14,7 +14,7 @@ from typing import IO, Self
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from fedgraph.console import progress_bar
-from fedgraph.data.folders import MAX_FILES, is_litter, list_folders, signature
+from fedgraph.data.files.folders import MAX_FILES, is_litter, list_folders, signature
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fedgraph.data.file_tree import FileTree
+from fedgraph.data.files.tree import FileTree
 from fedgraph.errors import InputError
 from tests.data.stores import write_files, zipped
 
@@ -55,7 +55,7 @@ def test_a_damaged_member_or_broken_link_fails_alone(tmp_path):
 @pytest.mark.parametrize("large", [False, True])
 def test_the_signature_follows_the_files_that_matter(tmp_path, monkeypatch, large):
     if large:
-        monkeypatch.setattr("fedgraph.data.folders.MAX_FILES_DATED", 0)
+        monkeypatch.setattr("fedgraph.data.files.folders.MAX_FILES_DATED", 0)
     tree = FileTree(write_files(tmp_path, {"a/1.txt": b"1", "z/z.zip": b"z"}))
     seen = [tree.signature(".txt")]
     write_files(tmp_path, {"runs/summary.json": b"{}"})

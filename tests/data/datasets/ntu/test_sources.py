@@ -9,7 +9,7 @@ from fedgraph.config.data import DataConfig
 from fedgraph.data.datasets import get_dataset
 from fedgraph.data.federated import load_federated_data
 from fedgraph.errors import InputError
-from tests.data import ntu_copies as copies
+from tests.data.datasets.ntu import copies
 
 NAMES = [clip_name(performer=performer, action=action) for performer in (1, 3) for action in (1, 2, 3)]
 CLIPS = copies.make_clips(NAMES)

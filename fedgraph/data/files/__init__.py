@@ -1,0 +1,1 @@
+"""Finding files in folders and zips, and noticing when they change."""
