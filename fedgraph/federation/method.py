@@ -49,6 +49,12 @@ class Method(ABC):
 
     #: Whether all training clips go to one client, which only a simulation can do.
     pools_data: ClassVar[bool] = False
+    #: Whether the server must see each client's reply. If not, the replies' sum is enough.
+    needs_each_reply: ClassVar[bool] = True
+    #: Whether the method's equations hold only for SGD whose momentum starts each round at zero.
+    needs_plain_sgd: ClassVar[bool] = False
+    #: Whether scoring an unseen client sends the server tensors that the other clients otherwise keep.
+    collects_personal_tensors: ClassVar[bool] = False
 
     def __init__(self, settings: Any, task: Task) -> None:
         self.settings = settings

@@ -1,6 +1,7 @@
 """Federated averaging, which most other methods extend."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Method, Reply, Round
@@ -20,6 +21,13 @@ class FedAvg(Method):
 
     over the clients that replied, batch norm's running statistics included.
     """
+
+    needs_each_reply = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.aggregate is not FedAvg.aggregate:
+            cls.needs_each_reply = True
 
     @property
     def scored_with(self) -> str:

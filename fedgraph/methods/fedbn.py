@@ -27,6 +27,7 @@ class FedBN(PartlyPersonal):
         "the shared layers, the training clients' mean batch norm scales and shifts, "
         "and statistics measured on its own unlabelled test clips"
     )
+    collects_personal_tensors = True
 
     @property
     def personal(self) -> frozenset[str]:

@@ -22,6 +22,8 @@ class FedNova(FedAvg):
     and the running statistics to their mean under pᵢ.
     """
 
+    needs_plain_sgd = True
+
     def fault_in(self, reply: Payload) -> str | None:
         mass = reply.get("mass")
         return None if isinstance(mass, int | float) and mass > 0 else "its 'mass' is not a positive number"

@@ -34,6 +34,8 @@ class SCAFFOLD(FedAvg):
         #: The share of the way to the replies' mean that the server's parameters go.
         server_lr: float = setting(1.0, above=0)
 
+    needs_plain_sgd = True
+
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return super().initial_state(clients) | {"control": self._zeros()}
 
