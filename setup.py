@@ -33,8 +33,8 @@ class BuildWithKernels(build_py):
         sys.path.insert(0, str(Path(__file__).resolve().parent))
         try:
             from fedgraph.errors import InputError
-            from fedgraph.ops.jit import PREBUILT, BuildError
-            from fedgraph.ops.jit_ahead import build_ahead
+            from fedgraph.ops.build.ahead_of_time import build_ahead
+            from fedgraph.ops.build.loader import PREBUILT, BuildError
         except ModuleNotFoundError as error:
             raise SetupError(
                 f"FEDGRAPH_AOT builds against the installed torch, but there is no module '{error.name}'. "

@@ -10,9 +10,10 @@ from typing import Any, Literal
 import torch
 
 import fedgraph
-from fedgraph.ops import cpu_trial, jit, jit_toolchain, selection
-from fedgraph.ops import selection_trial as trial
-from fedgraph.ops.jit_toolchain import BuildError, Tool
+from fedgraph.ops import selfcheck
+from fedgraph.ops.attention import gpu_selection, trial
+from fedgraph.ops.build import loader, toolchain
+from fedgraph.ops.build.toolchain import BuildError, Tool
 from fedgraph.paths import cache_dir
 
 FORMAT_VERSION = 1
@@ -32,12 +33,12 @@ def diagnose() -> dict[str, Any]:
         },
         "platform": f"{platform.system()} {platform.machine()}",
         "threads": torch.get_num_threads(),
-        "instruction_set": jit_toolchain.usable_instruction_sets()[0],
+        "instruction_set": toolchain.usable_instruction_sets()[0],
         "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
         "tools": {
-            "compiler": _describe(jit_toolchain.find_compiler),
-            "ninja": _describe(jit_toolchain.find_ninja),
-            "nvcc": _describe(jit_toolchain.find_nvcc),
+            "compiler": _describe(toolchain.find_compiler),
+            "ninja": _describe(toolchain.find_ninja),
+            "nvcc": _describe(toolchain.find_nvcc),
         },
         "cache": str(cache_dir("kernels").parent),
         "kernels": kernels,
@@ -54,7 +55,7 @@ def _describe(find: Callable[[], Tool]) -> dict[str, str | None]:
 
 def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
     try:
-        library = Path(str(jit.load_extension(kind).__file__))
+        library = Path(str(loader.load_extension(kind).__file__))
     except BuildError as error:
         return {
             "backend": "reference",
@@ -64,13 +65,13 @@ def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
             "checks": [],
         }
     device = torch.device(kind)
-    checks = [_check(device, dtype) for dtype in selection.CHECKED_DTYPES]
-    reason = selection.gpu_fallback_reason(device, afresh=True) if kind == "cuda" else None
+    checks = [_check(device, dtype) for dtype in gpu_selection.CHECKED_DTYPES]
+    reason = gpu_selection.gpu_fallback_reason(device, afresh=True) if kind == "cuda" else None
     return {
         "backend": "reference" if reason else f"fused-{kind}",
         "reason": reason,
         "library": str(library),
-        "prebuilt": library.is_relative_to(jit.PREBUILT),
+        "prebuilt": library.is_relative_to(loader.PREBUILT),
         "checks": checks,
     }
 
@@ -78,9 +79,9 @@ def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
 def _check(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
     failure = None
     try:
-        error = trial.attention_error(trial.make_inputs(selection.CHECKED_SIZES, device, dtype))
+        error = trial.attention_error(trial.make_inputs(gpu_selection.CHECKED_SIZES, device, dtype))
         if device.type == "cpu":
-            error = max(error, cpu_trial.largest_error(dtype))
+            error = max(error, selfcheck.largest_error(dtype))
     except RuntimeError as raised:
         error, failure = math.inf, str(raised)
     tolerance = trial.tolerance(device, dtype)

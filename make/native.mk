@@ -29,5 +29,5 @@ test-neon:
 gpu-check: export FEDGRAPH_CACHE ?= $(CURDIR)/build/gpu-check
 gpu-check:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no GPU.")'
-	$(PYTHON) -m pytest -q -m gpu tests/ops/test_cuda.py
+	$(PYTHON) -m pytest -q -m gpu tests/ops/attention/test_cuda.py
 	$(PYTHON) -m fedgraph.bench --device cuda --backend fused

@@ -32,7 +32,9 @@ def bare_python(module, *arguments):
 
 @pytest.mark.slow
 def test_the_tests_need_nothing_else():
-    assert "3 passed" in bare_python("pytest", "-q", "tests/ops/test_cuda.py", "-k", "shim and one-frame")
+    assert "3 passed" in bare_python(
+        "pytest", "-q", "tests/ops/attention/test_cuda.py", "-k", "shim and one-frame"
+    )
 
 
 @pytest.mark.slow

@@ -10,9 +10,9 @@ import zipfile
 
 import pytest
 
-from fedgraph.ops.jit_toolchain import architecture_instruction_sets, find_ninja
+from fedgraph.ops.build.toolchain import architecture_instruction_sets, find_ninja
 from tests.conftest import ROOT
-from tests.ops.test_jit import STAND_IN
+from tests.ops.build.test_loader import STAND_IN
 
 pytestmark = pytest.mark.slow
 
@@ -76,7 +76,7 @@ def test_a_wheel_built_ahead_of_time_needs_no_compiler(checkout, tmp_path):
         assert sum(name.endswith(".so") for name in archive.namelist()) == len(
             architecture_instruction_sets()
         )
-    script = "from fedgraph.ops.jit import load_extension; print(load_extension('cpu').answer)"
+    script = "from fedgraph.ops.build.loader import load_extension; print(load_extension('cpu').answer)"
     assert run(programs / "python", "-c", script, cwd=tmp_path, PATH="", CXX="").stdout == "42\n"
 
 

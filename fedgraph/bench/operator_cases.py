@@ -15,7 +15,6 @@ from fedgraph.bench.measure import OURS, Variant, Workload
 from fedgraph.bench.shapes import Shape, channels_first, channels_last, differentiated, eager
 from fedgraph.nn.frequency_attention import GROUPS, QUARTERS, SUBSETS
 from fedgraph.nn.norm import BatchNormAct
-from fedgraph.ops import freq
 
 _TAPS = 7
 _MAPS = 2 * QUARTERS - 1
@@ -98,7 +97,7 @@ def rank_one_maps(shape: Shape) -> Workload:
     count, joints = SUBSETS * shape.sequences, shape.joints
     rows, columns = shape.random(2, count, _MAPS, joints)
     inputs, grad = [rows, columns], shape.random(count, QUARTERS, joints, joints)
-    maps = partial(freq.rank_one_maps, weight=shape.random(QUARTERS, _MAPS, joints))
+    maps = partial(ops.rank_one_maps, weight=shape.random(QUARTERS, _MAPS, joints))
     return Workload(_against_reference(shape, maps, inputs, grad), flops=None)
 
 
@@ -106,7 +105,7 @@ def channel_mix(shape: Shape) -> Workload:
     pairs = shape.joints, shape.joints
     graphs = shape.random(shape.sequences, SUBSETS, QUARTERS, *pairs), shape.random(SUBSETS, GROUPS, *pairs)
     inputs = [shape.activations(SUBSETS), *graphs, shape.random(shape.sequences, shape.channels)]
-    variants = _against_reference(shape, freq.channel_mix, inputs, shape.activations())
+    variants = _against_reference(shape, ops.channel_mix, inputs, shape.activations())
     return Workload(variants, flops.channel_mix(shape.nodes, shape.joints, shape.channels))
 
 

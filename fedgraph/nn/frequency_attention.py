@@ -8,9 +8,9 @@ from fedgraph.errors import InputError, unknown_name
 from fedgraph.nn.cosine_transform import dct, idct
 from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
+from fedgraph.ops import channel_mix, rank_one_maps
 from fedgraph.ops.backend import check_backend
-from fedgraph.ops.freq import channel_mix, rank_one_maps
-from fedgraph.ops.freq_reference import per_channel
+from fedgraph.ops.frequency.reference import per_channel
 from fedgraph.skeleton.topology import centre, parents
 
 SUBSETS = 3

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
-from fedgraph.ops import frame_attention, reference, window_graph, window_mix
+from fedgraph.ops import frame_attention, window_graph, window_mix
+from fedgraph.ops.attention import reference
 from fedgraph.ops.backend import check_backend
 from fedgraph.skeleton.topology import adjacency, hop_distances
 

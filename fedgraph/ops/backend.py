@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.ops import cpu_attention, cpu_dense, cuda, selection  # noqa: F401  (they register kernels)
-from fedgraph.ops.jit import BuildError, load_extension
+from fedgraph.ops.attention import gpu_selection
+from fedgraph.ops.build.loader import BuildError, load_extension
 
 log = logging.getLogger("fedgraph")
 
@@ -29,7 +29,7 @@ def fallback_reason(device: torch.device | str) -> str | None:
     device = torch.device(device)
     reason = _build_failure(device.type)
     if reason is None and device.type == "cuda":
-        return selection.gpu_fallback_reason(device)
+        return gpu_selection.gpu_fallback_reason(device)
     return reason
 
 

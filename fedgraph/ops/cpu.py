@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from fedgraph.ops.jit import load_extension
+from fedgraph.ops.build.loader import load_extension
 
 Implementation = TypeVar("Implementation", bound=Callable[..., Any])
 

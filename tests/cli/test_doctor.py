@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from fedgraph.ops import jit, selection_trial
+from fedgraph.ops.attention import trial
+from fedgraph.ops.build import loader
 
 
 def test_reports_a_healthy_kernel(cli):
@@ -18,8 +19,8 @@ def test_reports_a_healthy_kernel(cli):
 
 
 def test_a_wrong_kernel_fails(cli, monkeypatch):
-    right = selection_trial.fused_per_frame
-    monkeypatch.setattr(selection_trial, "fused_per_frame", lambda inputs: right(inputs) * 1.01)
+    right = trial.fused_per_frame
+    monkeypatch.setattr(trial, "fused_per_frame", lambda inputs: right(inputs) * 1.01)
     result = cli("doctor")
     assert result.returncode == 1
     assert "WRONG (error 1.0e-02" in result.stdout
@@ -35,7 +36,7 @@ def test_each_cpu_kernel_is_checked(cli, monkeypatch, name):
 
 def test_no_compiler_is_explained(cli, monkeypatch):
     monkeypatch.setenv("CXX", "[red]absent")
-    monkeypatch.setattr(jit, "load_extension", jit.load_extension.__wrapped__)
+    monkeypatch.setattr(loader, "load_extension", loader.load_extension.__wrapped__)
     result = cli("doctor")
     assert result.returncode == 0
     assert "CPU backend  reference: No C++ compiler: CXX is '[red]absent'" in result.stdout

@@ -3,13 +3,14 @@ import torch
 
 from fedgraph import ops
 from fedgraph.errors import InputError
-from fedgraph.ops import backend, jit
+from fedgraph.ops import backend
+from fedgraph.ops.build import loader
 
 
 @pytest.fixture
 def no_compiler(monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", str(tmp_path / "absent-compiler"))
-    monkeypatch.setattr(backend, "load_extension", jit.load_extension.__wrapped__)
+    monkeypatch.setattr(backend, "load_extension", loader.load_extension.__wrapped__)
     caches = backend._resolve, backend._build_failure
     for cache in caches:
         cache.cache_clear()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fedgraph.ops import cuda, reference
+from fedgraph.ops.attention import cuda, reference
 
 Inputs = dict[str, Tensor]
 Form = Callable[[Inputs], Tensor]

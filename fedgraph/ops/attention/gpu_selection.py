@@ -10,10 +10,9 @@ import torch
 from filelock import FileLock
 
 from fedgraph.files import write_text
-from fedgraph.ops import cuda
-from fedgraph.ops import selection_trial as trial
-from fedgraph.ops.jit import load_extension
-from fedgraph.ops.jit_build import digest
+from fedgraph.ops.attention import cuda, trial
+from fedgraph.ops.build.extension import digest
+from fedgraph.ops.build.loader import load_extension
 from fedgraph.paths import cache_dir
 
 log = logging.getLogger("fedgraph")

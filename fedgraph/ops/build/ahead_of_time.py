@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from fedgraph.errors import unknown_name
-from fedgraph.ops.jit_build import Recipe, build, read_sources
-from fedgraph.ops.jit_toolchain import architecture_instruction_sets, find_compiler
+from fedgraph.ops.build.extension import Recipe, build, read_sources
+from fedgraph.ops.build.toolchain import architecture_instruction_sets, find_compiler
 from fedgraph.paths import bundled_dir
 
 

@@ -3,9 +3,10 @@ import torch
 
 from fedgraph import ops
 from fedgraph.errors import InputError
-from fedgraph.ops import cpu, jit
-from fedgraph.ops import selection_trial as trial
-from fedgraph.ops.selection_trial import Sizes
+from fedgraph.ops import cpu
+from fedgraph.ops.attention import trial
+from fedgraph.ops.attention.trial import Sizes
+from fedgraph.ops.build import loader
 
 CPU = torch.device("cpu")
 SMALL = Sizes(joints=7, frames=3, inputs=8, outputs=16)
@@ -143,5 +144,5 @@ def test_empty_input_gives_empty_output(empty):
 
 
 def test_bfloat16_has_kernels_exactly_where_the_processor_multiplies_it():
-    native = "avx512-bf16" in jit.load_extension("cpu").__file__
+    native = "avx512-bf16" in loader.load_extension("cpu").__file__
     assert (cpu.kernels_for(torch.bfloat16) is not None) == native

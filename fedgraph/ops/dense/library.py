@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.library import define, register_autograd, register_fake
 
-from fedgraph.ops import checks
+from fedgraph.ops.dense import checks
 
 define(
     "fedgraph::temporal_conv", "(Tensor x, Tensor weight, Tensor bias, int stride, int dilation) -> Tensor"

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import fedgraph.ops.attention_library  # noqa: F401  (defines the operators)
+import fedgraph.ops.attention.library  # noqa: F401  (defines the operators)
 from fedgraph.errors import InputError
-from fedgraph.ops import checks
-from fedgraph.ops.jit import load_extension
+from fedgraph.ops.attention import checks
+from fedgraph.ops.build.loader import load_extension
+from fedgraph.ops.checks import accumulation_dtype, activations, expect
 
 # The weight's gradient is summed in parts, enough to fill a GPU. Their number depends on shapes alone,
 # which keeps the order of the sum fixed.
@@ -47,7 +48,7 @@ def window_graph_backward(
     grad_prior = grad.sum(0).contiguous()
     checks.window_graph(query, key, query_pad, gate, grad_prior, mask)
     for name, tensor in (("grad", grad), ("probabilities", probabilities)):
-        checks.expect(name, tensor, (query.size(0), *grad_prior.shape), gate.dtype, query)
+        expect(name, tensor, (query.size(0), *grad_prior.shape), gate.dtype, query)
     grad_query = query.new_empty(_padded_shape(query, grad))
     grad_key, grad_gate, scratch = (tensor.new_empty(tensor.shape) for tensor in (key, gate, grad))
     with _launching(query, grad) as (kernels, problem):
@@ -207,9 +208,9 @@ def _mix_backward(
 
 
 def _bias_gradient(grad: Tensor, x: Tensor, weight: Tensor) -> Tensor:
-    checks.activations("x", x)
-    checks.expect("grad", grad, (*x.shape[:3], *weight.shape[:1]), x.dtype, x)
-    return grad.sum((0, 1, 2), dtype=checks.accumulation_dtype(x.dtype))
+    activations("x", x)
+    expect("grad", grad, (*x.shape[:3], *weight.shape[:1]), x.dtype, x)
+    return grad.sum((0, 1, 2), dtype=accumulation_dtype(x.dtype))
 
 
 def _padded_shape(query: Tensor, graph: Tensor) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fedgraph import ops
 from fedgraph.errors import InputError
-from fedgraph.ops.selection_trial import relative_error
+from fedgraph.ops.attention.trial import relative_error
 
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 5e-5, torch.bfloat16: 3e-2, torch.float16: 4e-3}
 

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fedgraph.ops import checks
+from fedgraph.ops.checks import expect, not_empty
 from fedgraph.ops.cpu import cpu_kernel
-from fedgraph.ops.dense_library import convolved_shape
+from fedgraph.ops.dense import checks
+from fedgraph.ops.dense.library import convolved_shape
 
 
 @cpu_kernel(activations=(0,))
@@ -26,7 +27,7 @@ def temporal_conv_backward(
 ) -> tuple[Tensor, ...]:
     grad_bias = weight.new_empty(weight.shape[:1])
     checks.temporal_conv(x, weight, grad_bias, stride, dilation)
-    checks.expect("grad", grad, convolved_shape(x, weight, stride), x.dtype, x)
+    expect("grad", grad, convolved_shape(x, weight, stride), x.dtype, x)
     convolution = kernels.Convolution(x, _taps_first(weight), stride, dilation)
     grad_x, grad_weight = x.new_empty(x.shape if for_input else 0), weight.new_empty(weight.shape[::-1])
     convolution.weight_gradient(grad, grad_weight, grad_bias)
@@ -69,7 +70,7 @@ def batch_norm_act_backward(
     slope: float,
 ) -> tuple[Tensor, ...]:
     checks.batch_norm_act(x, y, counts, slope, weight=weight)
-    checks.expect("grad", grad, x.shape, x.dtype, x)
+    expect("grad", grad, x.shape, x.dtype, x)
     grad_x, grad_weight, grad_bias = map(torch.empty_like, (x, weight, weight))
     grad_residual = x.new_empty(x.shape if for_residual and y is not None else 0)
     norm = _norm(kernels, x, weight, counts, statistics, from_batch, eps, 1.0 if y is None else slope)
@@ -80,8 +81,8 @@ def batch_norm_act_backward(
 def _norm(
     kernels: Any, x: Tensor, weight: Tensor, counts: Tensor | None, statistics: Tensor, *settings: float
 ) -> Any:
-    checks.not_empty("x", x)
-    checks.expect("statistics", statistics, (2, x.size(-1)), weight.dtype, x)
+    not_empty("x", x)
+    expect("statistics", statistics, (2, x.size(-1)), weight.dtype, x)
     return kernels.Norm(x, counts, weight, statistics, *settings)
 
 

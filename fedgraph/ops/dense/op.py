@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+import fedgraph.ops.dense.cpu  # noqa: F401  (registers the kernels)
 from fedgraph.errors import InputError
-from fedgraph.ops import checks, reference
 from fedgraph.ops.backend import runs_fused_on_cpu
+from fedgraph.ops.dense import checks, reference
 from fedgraph.ops.precision import autocast, widen
 
 

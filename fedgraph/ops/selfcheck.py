@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from fedgraph.ops import dense, freq
-from fedgraph.ops.selection_trial import relative_error
+from fedgraph import ops
+from fedgraph.ops.attention.trial import relative_error
 
 Operator = Callable[..., Tensor]
 
@@ -17,22 +17,22 @@ _NODES, _JOINTS, _CHANNELS = (2, 7, 19), 19, 40
 
 def _batch_norm(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, backend: str) -> Tensor:
     mean, variance = torch.zeros_like(weight), torch.ones_like(weight)
-    return dense.batch_norm_act(
+    return ops.batch_norm_act(
         x, weight, bias, mean, variance, residual=residual, training=True, slope=0.1, backend=backend
     )
 
 
 def _rank_one_maps(rows: Tensor, columns: Tensor, backend: str) -> Tensor:
-    return freq.rank_one_maps(rows, columns, columns[:2], backend=backend)
+    return ops.rank_one_maps(rows, columns, columns[:2], backend=backend)
 
 
 _X, _PAIRS = (*_NODES, _CHANNELS), (_JOINTS, _JOINTS)
 # Each operator, the shapes of its activations, and those of its other inputs.
 _TRIALS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]]]] = [
-    (partial(dense.temporal_conv, stride=2), [_X], [(24, _CHANNELS, 5), (24,)]),
+    (partial(ops.temporal_conv, stride=2), [_X], [(24, _CHANNELS, 5), (24,)]),
     (_batch_norm, [_X, _X], [(_CHANNELS,), (_CHANNELS,)]),
     (_rank_one_maps, [], [(3, 7, _JOINTS), (3, 7, _JOINTS)]),
-    (freq.channel_mix, [(*_NODES, 3 * _CHANNELS)], [(2, 3, 4, *_PAIRS), (3, 8, *_PAIRS), (2, _CHANNELS)]),
+    (ops.channel_mix, [(*_NODES, 3 * _CHANNELS)], [(2, 3, 4, *_PAIRS), (3, 8, *_PAIRS), (2, _CHANNELS)]),
 ]
 
 

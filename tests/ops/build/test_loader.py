@@ -14,9 +14,9 @@ import torch
 from filelock import FileLock
 
 from fedgraph.errors import InputError
-from fedgraph.ops import jit, jit_build, jit_toolchain
-from fedgraph.ops.jit import BuildError
-from fedgraph.ops.jit_build import Recipe
+from fedgraph.ops.build import extension, loader, toolchain
+from fedgraph.ops.build.extension import Recipe
+from fedgraph.ops.build.loader import BuildError
 
 STAND_IN = """
 #include <Python.h>
@@ -38,7 +38,7 @@ PyMODINIT_FUNC JOIN(PyInit_, TORCH_EXTENSION_NAME)() {
 
 
 def load():
-    return jit.load_extension.__wrapped__("cpu")
+    return loader.load_extension.__wrapped__("cpu")
 
 
 @pytest.fixture
@@ -47,8 +47,8 @@ def sources(tmp_path, monkeypatch):
     folder.mkdir(parents=True)
     (folder / "module.cpp").write_text(STAND_IN)
     (folder / "answer.h").write_text("#define ANSWER 42\n")
-    monkeypatch.setattr(jit, "bundled_dir", lambda name: folder.parents[1] / name)
-    monkeypatch.setattr(jit, "PREBUILT", tmp_path / "prebuilt")
+    monkeypatch.setattr(loader, "bundled_dir", lambda name: folder.parents[1] / name)
+    monkeypatch.setattr(loader, "PREBUILT", tmp_path / "prebuilt")
     monkeypatch.setenv("FEDGRAPH_CACHE", str(tmp_path / "my cache"))
     monkeypatch.delenv("FEDGRAPH_ISA", raising=False)
     return folder
@@ -60,16 +60,17 @@ def builds(monkeypatch):
 
     def counted(recipe, *arguments):
         recipes.append(recipe)
-        return jit_build.build(recipe, *arguments)
+        return extension.build(recipe, *arguments)
 
-    monkeypatch.setattr(jit, "build", counted)
+    monkeypatch.setattr(loader, "build", counted)
     return recipes
 
 
 def start_loading(sources, **environment):
     script = (
-        "import logging, pathlib, sys; from fedgraph.ops import jit; logging.basicConfig(level='INFO');"
-        "jit.bundled_dir = lambda name: pathlib.Path(sys.argv[1]); print(jit.load_extension('cpu').answer)"
+        "import logging, pathlib, sys; from fedgraph.ops.build import loader;"
+        "logging.basicConfig(level='INFO'); loader.bundled_dir = lambda name: pathlib.Path(sys.argv[1]);"
+        "print(loader.load_extension('cpu').answer)"
     )
     return subprocess.Popen(
         [sys.executable, "-c", script, sources.parent],
@@ -94,20 +95,20 @@ def test_the_name_changes_with_torch_python_and_the_instruction_set(monkeypatch)
     names = {Recipe("cpu", target, {}).name for target in ("avx2", "generic")}
     monkeypatch.setattr(torch, "__version__", "9.9")
     names.add(Recipe("cpu", "avx2", {}).name)
-    monkeypatch.setattr(jit_build.sysconfig, "get_config_var", lambda name: ".cpython-399.so")
+    monkeypatch.setattr(extension.sysconfig, "get_config_var", lambda name: ".cpython-399.so")
     names.add(Recipe("cpu", "avx2", {}).name)
     assert len(names) == 4
 
 
 def test_another_compiler_builds_again(sources, builds, monkeypatch):
     load()
-    newer = jit_toolchain.Tool(jit_toolchain.find_compiler().path, "g++ 99")
-    monkeypatch.setattr(jit, "find_compiler", lambda: newer)
+    newer = toolchain.Tool(toolchain.find_compiler().path, "g++ 99")
+    monkeypatch.setattr(loader, "find_compiler", lambda: newer)
     load()
     assert len(builds) == 2
 
 
-@pytest.mark.skipif("avx2" not in jit_toolchain.usable_instruction_sets(), reason="needs AVX2")
+@pytest.mark.skipif("avx2" not in toolchain.usable_instruction_sets(), reason="needs AVX2")
 def test_an_instruction_set_can_be_forced(sources, monkeypatch):
     assert hasattr(load(), "avx2")
     monkeypatch.setenv("FEDGRAPH_ISA", "generic")
@@ -123,7 +124,7 @@ def test_ninja_is_found_off_path_and_torch_under_a_path_with_spaces(sources, tmp
 
     tools = tmp_path / "tools"
     tools.mkdir()
-    for name in ("as", "ld", "which", jit_toolchain.find_compiler().path.name):
+    for name in ("as", "ld", "which", toolchain.find_compiler().path.name):
         (tools / name).symlink_to(shutil.which(name))
     (tmp_path / "my torch").symlink_to(cpp_extension.TORCH_LIB_PATH)
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", str(tmp_path / "my torch"))
@@ -169,7 +170,7 @@ def test_a_damaged_library_is_replaced(sources, caplog):
 def test_a_stalled_builder_is_not_waited_for(sources, monkeypatch, caplog):
     library = Path(load().__file__)
     library.unlink()
-    monkeypatch.setattr(jit, "LOCK_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(loader, "LOCK_PATIENCE_SECONDS", 0.1)
     with ThreadPoolExecutor() as pool, FileLock(library.with_name("turn.lock")):
         assert pool.submit(load).result().answer == 42
     assert "stalled" in caplog.text
@@ -188,15 +189,15 @@ def test_stale_locks_and_workspaces_are_harmless(sources):
 
 
 def test_a_prebuilt_library_needs_no_compiler_and_must_match(sources, monkeypatch, caplog):
-    target = jit_toolchain.usable_instruction_sets()[-1]
+    target = toolchain.usable_instruction_sets()[-1]
     monkeypatch.setenv("FEDGRAPH_ISA", target)
     library = Path(load().__file__)
     monkeypatch.delenv("FEDGRAPH_ISA")
     shutil.copytree(
-        library.parent, jit.PREBUILT / Recipe("cpu", target, jit_build.read_sources(sources)).name
+        library.parent, loader.PREBUILT / Recipe("cpu", target, extension.read_sources(sources)).name
     )
     monkeypatch.setenv("CXX", "absent")
-    assert Path(load().__file__).is_relative_to(jit.PREBUILT)
+    assert Path(load().__file__).is_relative_to(loader.PREBUILT)
     monkeypatch.setattr(torch, "__version__", "9.9")
     with pytest.raises(BuildError, match=r"No C\+\+ compiler"):
         load()
@@ -206,7 +207,7 @@ def test_a_prebuilt_library_needs_no_compiler_and_must_match(sources, monkeypatc
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_cuda_without_a_gpu():
     with pytest.raises(BuildError, match=r"without CUDA|no GPU"):
-        jit.load_extension("cuda")
+        loader.load_extension("cuda")
 
 
 def test_gpu_code_is_built_for_the_oldest_capable_gpu(monkeypatch):
@@ -215,11 +216,11 @@ def test_gpu_code_is_built_for_the_oldest_capable_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", capabilities.__len__)
     monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
-    architectures = jit_toolchain.usable_gpu_architectures()
+    architectures = toolchain.usable_gpu_architectures()
     assert (architectures[0], architectures[-1]) == ("sm_86", "sm_80")
     capabilities[:] = [(7, 5)]
     with pytest.raises(BuildError, match="Ampere"):
-        jit_toolchain.usable_gpu_architectures()
+        toolchain.usable_gpu_architectures()
 
 
 @pytest.mark.slow
@@ -228,7 +229,7 @@ def test_a_killed_build_then_two_at_once(sources, tmp_path):
     wrapper, started = tmp_path / "g++", tmp_path / "started"
     wrapper.write_text(
         '#!/bin/sh\nif [ "$1" = -MMD ] && [ -n "$STARTED" ]; then echo $$ > "$STARTED"; exec sleep 600; fi\n'
-        f'exec {jit_toolchain.find_compiler().path} "$@"\n'
+        f'exec {toolchain.find_compiler().path} "$@"\n'
     )
     wrapper.chmod(0o755)
     with start_loading(sources, CXX=str(wrapper), STARTED=str(started)) as victim:

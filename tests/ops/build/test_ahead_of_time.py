@@ -1,8 +1,8 @@
 import pytest
 
 from fedgraph.errors import InputError
-from fedgraph.ops.jit_ahead import recipes_for
-from fedgraph.ops.jit_toolchain import architecture_instruction_sets
+from fedgraph.ops.build.ahead_of_time import recipes_for
+from fedgraph.ops.build.toolchain import architecture_instruction_sets
 
 
 def test_each_target_is_built_once():

@@ -7,7 +7,8 @@ row `w·N + u` of a graph is source joint u in frame `t + w − τ//2`, and colu
 import torch
 from torch import Tensor
 
-from fedgraph.ops import checks, reference
+import fedgraph.ops.attention.cpu  # noqa: F401  (registers the kernels)
+from fedgraph.ops.attention import checks, reference
 from fedgraph.ops.backend import runs_fused
 from fedgraph.ops.precision import autocast, widen
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.library import define, register_autograd, register_fake
 
-from fedgraph.ops import freq_checks
+from fedgraph.ops.frequency import checks
 
 _MAPS = "Tensor rows, Tensor columns, Tensor weight"
 _MIX = "Tensor values, Tensor dynamic, Tensor prior, Tensor scale"
@@ -20,13 +20,13 @@ define("fedgraph::channel_mix_backward", f"(Tensor grad, {_MIX}) -> (Tensor, Ten
 
 def maps_shape(rows: Tensor, columns: Tensor, weight: Tensor) -> tuple[int, ...]:
     """The result's shape, once the arguments are checked."""
-    freq_checks.rank_one_maps(rows, columns, weight)
+    checks.rank_one_maps(rows, columns, weight)
     return rows.size(0), weight.size(0), rows.size(2), rows.size(2)
 
 
 def mixed_shape(values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor) -> tuple[int, ...]:
     """The result's shape, once the arguments are checked."""
-    freq_checks.channel_mix(values, dynamic, prior, scale)
+    checks.channel_mix(values, dynamic, prior, scale)
     return *values.shape[:3], scale.size(1)
 
 

@@ -11,10 +11,10 @@ import torch
 
 from fedgraph import ops
 from fedgraph.errors import InputError
-from fedgraph.ops import cuda, jit, selection
-from fedgraph.ops import selection_trial as trial
-from fedgraph.ops.jit_build import Recipe, read_sources
-from fedgraph.ops.selection_trial import Sizes
+from fedgraph.ops.attention import cuda, gpu_selection, trial
+from fedgraph.ops.attention.trial import Sizes
+from fedgraph.ops.build import loader
+from fedgraph.ops.build.extension import Recipe, read_sources
 from fedgraph.paths import bundled_dir
 
 GPU = torch.device("cuda")
@@ -33,7 +33,7 @@ CASES = {
     "one-of-each": Sizes(1, 1, 1, 1, 3, 1, 1, 1),
 }
 
-every_dtype = pytest.mark.parametrize("dtype", selection.CHECKED_DTYPES, ids=str)
+every_dtype = pytest.mark.parametrize("dtype", gpu_selection.CHECKED_DTYPES, ids=str)
 on_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 only_on_gpu = pytest.mark.parametrize("device", [pytest.param("gpu", marks=on_gpu)], indirect=True)
 
@@ -47,7 +47,7 @@ def shim():
         bundled_dir("csrc") / "tests" / "shim"
     )
     sources = {name + ".cpp" * name.endswith(".cu"): text for name, text in sources.items()}
-    return jit._load_or_build(Recipe("cpu", "generic", sources))
+    return loader._load_or_build(Recipe("cpu", "generic", sources))
 
 
 @pytest.fixture(params=[pytest.param("shim", marks=pytest.mark.slow), pytest.param("gpu", marks=on_gpu)])
@@ -160,8 +160,8 @@ def test_wrong_arguments_never_reach_a_kernel(device):
 
 def test_the_trial_of_backend_auto_finds_no_fault(device, monkeypatch):
     if device.type == "cpu":
-        monkeypatch.setattr(selection, "TIMED_SIZES", SMALL)
-    reason = selection._judge(device)
+        monkeypatch.setattr(gpu_selection, "TIMED_SIZES", SMALL)
+    reason = gpu_selection._judge(device)
     assert reason is None or "times as long" in reason
 
 

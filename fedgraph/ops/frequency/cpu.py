@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fedgraph.ops import checks
+from fedgraph.ops.checks import expect
 from fedgraph.ops.cpu import cpu_kernel
-from fedgraph.ops.freq_library import maps_shape, mixed_shape
+from fedgraph.ops.frequency.library import maps_shape, mixed_shape
 
 
 @cpu_kernel(activations=(0,))
@@ -21,7 +21,7 @@ def rank_one_maps(kernels: Any, rows: Tensor, columns: Tensor, weight: Tensor) -
 def rank_one_maps_backward(
     kernels: Any, grad: Tensor, rows: Tensor, columns: Tensor, weight: Tensor
 ) -> tuple[Tensor, ...]:
-    checks.expect("grad", grad, maps_shape(rows, columns, weight), rows.dtype, rows)
+    expect("grad", grad, maps_shape(rows, columns, weight), rows.dtype, rows)
     grads = torch.empty_like(rows), torch.empty_like(columns)
     kernels.rank_one_backward((rows, columns, weight), grad, grads)
     return grads
@@ -38,7 +38,7 @@ def channel_mix(kernels: Any, values: Tensor, dynamic: Tensor, prior: Tensor, sc
 def channel_mix_backward(
     kernels: Any, grad: Tensor, values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor
 ) -> tuple[Tensor, ...]:
-    checks.expect("grad", grad, mixed_shape(values, dynamic, prior, scale), values.dtype, values)
+    expect("grad", grad, mixed_shape(values, dynamic, prior, scale), values.dtype, values)
     grads = tuple(map(torch.empty_like, (values, dynamic, prior)))
     grad_scale = scale.new_empty(*dynamic.shape[:2], scale.size(1))
     kernels.channel_mix_backward((values, dynamic, prior, scale), grad, (*grads, grad_scale))

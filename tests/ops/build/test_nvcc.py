@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from fedgraph.ops import cuda, jit, jit_toolchain
-from fedgraph.ops import selection_trial as trial
+from fedgraph.ops.attention import cuda, trial
+from fedgraph.ops.build import loader, toolchain
 
 
 @pytest.mark.slow
@@ -17,8 +17,8 @@ def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monke
     from torch.utils import cpp_extension
 
     try:
-        jit_toolchain.find_nvcc()
-    except jit.BuildError as error:
+        toolchain.find_nvcc()
+    except loader.BuildError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
     # torch links its own CUDA libraries, which a CPU build lacks. The kernels need nothing from them.
     for library in Path(cpp_extension.TORCH_LIB_PATH).iterdir():
@@ -27,8 +27,8 @@ def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monke
         if not (tmp_path / f"{name}.so").exists():
             subprocess.run(["ar", "rc", tmp_path / f"{name}.a"], check=True)
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", str(tmp_path))
-    monkeypatch.setattr(jit, "usable_gpu_architectures", lambda: ["sm_90"])
-    monkeypatch.setattr(cuda, "load_extension", jit.load_extension.__wrapped__)
+    monkeypatch.setattr(loader, "usable_gpu_architectures", lambda: ["sm_90"])
+    monkeypatch.setattr(cuda, "load_extension", loader.load_extension.__wrapped__)
     monkeypatch.setattr(cuda, "_current_stream", lambda: 0)
 
     inputs = trial.make_inputs(trial.Sizes(clips=1), torch.device("cpu"), torch.float32)

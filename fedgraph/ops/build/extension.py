@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from fedgraph.ops.jit_toolchain import (
+from fedgraph.ops.build.toolchain import (
     INSTRUCTION_SETS,
     BuildError,
     Tool,

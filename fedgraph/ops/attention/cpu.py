@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import fedgraph.ops.attention_library  # noqa: F401  (defines the operators)
-from fedgraph.ops import checks
+import fedgraph.ops.attention.library  # noqa: F401  (defines the operators)
+from fedgraph.ops.attention import checks
+from fedgraph.ops.checks import expect, not_empty
 from fedgraph.ops.cpu import cpu_kernel
 
 
@@ -16,7 +17,7 @@ def window_graph(
 ) -> tuple[Tensor, Tensor]:
     scores = query, key, query_pad, gate, prior, mask
     checks.window_graph(*scores)
-    checks.not_empty("query", query)
+    not_empty("query", query)
     graph, probabilities = (prior.new_empty(query.size(0), *prior.shape) for _ in range(2))
     kernels.graph_forward(scores, probabilities, graph)
     return graph, probabilities
@@ -35,9 +36,9 @@ def window_graph_backward(
 ) -> tuple[Tensor, ...]:
     grad_prior = grad.sum(0)
     checks.window_graph(query, key, query_pad, gate, grad_prior, mask)
-    checks.not_empty("query", query)
+    not_empty("query", query)
     for name, tensor in (("grad", grad), ("probabilities", probabilities)):
-        checks.expect(name, tensor, (query.size(0), *grad_prior.shape), gate.dtype, query)
+        expect(name, tensor, (query.size(0), *grad_prior.shape), gate.dtype, query)
     grad_query, grad_key, grad_pads, grad_gate = grads = _score_gradients(query, gate)
     kernels.graph_backward((query, key, query_pad, gate, None, mask), probabilities, grad, grads)
     return grad_query, grad_key, grad_pads.sum(0), grad_gate, grad_prior
@@ -91,8 +92,8 @@ def _score_gradients(query: Tensor, gate: Tensor) -> tuple[Tensor, ...]:
 def _mix_gradients(grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
     """Room for `MixGradients` of `kernels.h`."""
     (heads, sources, joints), outputs = graph.shape[-3:], weight.size(0)
-    checks.not_empty("x", x)
-    checks.expect("grad", grad, (*x.shape[:3], outputs), x.dtype, x)
+    not_empty("x", x)
+    expect("grad", grad, (*x.shape[:3], outputs), x.dtype, x)
     shapes = (x.size(0), heads, sources, joints), (heads, outputs, x.size(3)), (outputs,)
     return torch.empty_like(x), *map(weight.new_empty, shapes)
 

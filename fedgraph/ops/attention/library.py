@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.library import define, register_autograd, register_fake
 
-from fedgraph.ops import checks
+from fedgraph.ops.attention import checks
 
 _GRAPH = "Tensor query, Tensor key, Tensor query_pad, Tensor gate, Tensor prior, Tensor mask"
 

@@ -5,9 +5,9 @@ from functools import partial
 import pytest
 import torch
 
+from fedgraph import ops
 from fedgraph.errors import InputError
-from fedgraph.ops import freq
-from fedgraph.ops.selection_trial import relative_error
+from fedgraph.ops.attention.trial import relative_error
 
 TOLERANCE = {torch.float64: 1e-12, torch.float32: 1e-5, torch.bfloat16: 2e-2, torch.float16: 2e-3}
 every_dtype = pytest.mark.parametrize("dtype", TOLERANCE, ids=str)
@@ -42,7 +42,7 @@ def as_leaves(name, inputs):
 
 def results(name, inputs, backend="fused"):
     leaves = as_leaves(name, inputs)
-    out = getattr(freq, name)(*leaves, backend=backend)
+    out = getattr(ops, name)(*leaves, backend=backend)
     grad = torch.arange(out.numel()).sin().bfloat16().view(out.shape).to(out.dtype)
     return [out, *torch.autograd.grad(out, [leaf for leaf in leaves if leaf.requires_grad], grad)]
 
@@ -80,7 +80,7 @@ def test_a_nan_reaches_what_it_reaches_in_the_reference(name):
     for at in range(2):
         inputs = OPERATORS[name][0]()
         inputs[at][1, 0, 2] = torch.nan
-        fused, plain = (getattr(freq, name)(*inputs, backend=b).isnan() for b in ("fused", "reference"))
+        fused, plain = (getattr(ops, name)(*inputs, backend=b).isnan() for b in ("fused", "reference"))
         assert plain.any()
         assert torch.equal(fused, plain)
 
@@ -88,7 +88,7 @@ def test_a_nan_reaches_what_it_reaches_in_the_reference(name):
 @every_operator
 def test_gradcheck_and_opcheck(name):
     leaves = as_leaves(name, [value.double() for value in OPERATORS[name][0]()])
-    assert torch.autograd.gradcheck(partial(getattr(freq, name), backend="fused"), leaves, fast_mode=True)
+    assert torch.autograd.gradcheck(partial(getattr(ops, name), backend="fused"), leaves, fast_mode=True)
     forward, backward = (getattr(torch.ops.fedgraph, name + suffix) for suffix in ("", "_backward"))
     constants = [value.detach() for value in (forward(*leaves), *leaves)]
     for operator, arguments in ((forward, leaves), (backward, constants)):

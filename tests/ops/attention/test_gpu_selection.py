@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from fedgraph.ops import selection
-from fedgraph.ops import selection_trial as trial
+from fedgraph.ops.attention import gpu_selection, trial
 
 DEVICE = torch.device("cpu")
 
@@ -22,10 +21,10 @@ def gpu(monkeypatch, tmp_path):
     monkeypatch.setenv("FEDGRAPH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: gpu.name)
     monkeypatch.setattr(
-        selection, "load_extension", lambda kind: SimpleNamespace(__file__=f"{gpu.build}/a.so")
+        gpu_selection, "load_extension", lambda kind: SimpleNamespace(__file__=f"{gpu.build}/a.so")
     )
     for name in ("CHECKED_SIZES", "TIMED_SIZES"):
-        monkeypatch.setattr(selection, name, trial.Sizes(joints=5, inputs=4, outputs=4))
+        monkeypatch.setattr(gpu_selection, name, trial.Sizes(joints=5, inputs=4, outputs=4))
     monkeypatch.setattr(trial, "fused_per_clip", kernel)
     monkeypatch.setattr(trial, "fused_per_frame", trial.reference_per_frame)
     monkeypatch.setattr(trial, "best_seconds", lambda forms, inputs: gpu.seconds)
@@ -40,13 +39,13 @@ def raising(error):
 
 
 def test_right_and_faster_is_chosen_and_remembered(gpu):
-    assert selection.gpu_fallback_reason(DEVICE) is None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     gpu.runs, gpu.seconds = 0, [3.0, 2.0]
-    assert selection.gpu_fallback_reason(DEVICE) is None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     assert gpu.runs == 0
-    assert "1.50 times as long" in selection.gpu_fallback_reason(DEVICE, afresh=True)
+    assert "1.50 times as long" in gpu_selection.gpu_fallback_reason(DEVICE, afresh=True)
     gpu.seconds = [1.0, 2.0]
-    assert "1.50 times as long" in selection.gpu_fallback_reason(DEVICE)
+    assert "1.50 times as long" in gpu_selection.gpu_fallback_reason(DEVICE)
 
 
 @pytest.mark.parametrize(
@@ -61,43 +60,43 @@ def test_right_and_faster_is_chosen_and_remembered(gpu):
 )
 def test_a_faster_but_wrong_kernel_is_refused(gpu, fault, reason):
     gpu.fault = fault
-    assert reason in selection.gpu_fallback_reason(DEVICE)
+    assert reason in gpu_selection.gpu_fallback_reason(DEVICE)
 
 
 @pytest.mark.parametrize("change", ["name", "build"])
 def test_another_gpu_or_build_is_tried_again(gpu, change):
-    selection.gpu_fallback_reason(DEVICE)
+    gpu_selection.gpu_fallback_reason(DEVICE)
     gpu.seconds = [3.0, 2.0]
     setattr(gpu, change, "other")
-    assert selection.gpu_fallback_reason(DEVICE) is not None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is not None
 
 
 def test_a_full_gpu_is_not_remembered(gpu):
     gpu.fault = raising(torch.OutOfMemoryError())
-    assert "too little free" in selection.gpu_fallback_reason(DEVICE)
+    assert "too little free" in gpu_selection.gpu_fallback_reason(DEVICE)
     gpu.fault = lambda y: y
-    assert selection.gpu_fallback_reason(DEVICE) is None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is None
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format_version": 99, "reason": "old"}'])
 def test_a_damaged_verdict_is_replaced(gpu, text):
-    selection.gpu_fallback_reason(DEVICE)
-    path = selection._verdict_path(DEVICE)
+    gpu_selection.gpu_fallback_reason(DEVICE)
+    path = gpu_selection._verdict_path(DEVICE)
     path.write_text(text)
-    assert selection.gpu_fallback_reason(DEVICE) is None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     assert path.read_text() != text
 
 
 def test_an_unwritable_cache_is_a_warning(gpu, tmp_path, caplog):
     (tmp_path / "cache").touch()
-    assert selection.gpu_fallback_reason(DEVICE) is None
+    assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     assert "Cannot remember" in caplog.text
 
 
 def test_the_callers_modes_and_generator_do_not_matter(gpu):
     state = torch.get_rng_state()
     with torch.inference_mode(), torch.autocast("cpu"):
-        assert selection.gpu_fallback_reason(DEVICE) is None
+        assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     assert torch.equal(torch.get_rng_state(), state)
 
 

@@ -15,8 +15,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from fedgraph.files import replacing
-from fedgraph.ops.jit_build import Recipe, build, digest, read_sources
-from fedgraph.ops.jit_toolchain import (
+from fedgraph.ops.build.extension import Recipe, build, digest, read_sources
+from fedgraph.ops.build.toolchain import (
     BuildError,
     find_compiler,
     find_nvcc,

@@ -1,0 +1,1 @@
+"""STGAT's attention operators, with kernels for the CPU and for CUDA."""

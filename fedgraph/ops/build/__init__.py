@@ -1,0 +1,1 @@
+"""Builds the kernels in `csrc`, caches them and loads them."""

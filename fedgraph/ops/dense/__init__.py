@@ -1,0 +1,1 @@
+"""The temporal convolution and the batch norm, with kernels for the CPU."""

@@ -1,0 +1,1 @@
+"""FreqMixFormer's operators, with kernels for the CPU."""
