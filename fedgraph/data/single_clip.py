@@ -9,7 +9,7 @@ from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.mmasd.tracks import read_tracks
 from fedgraph.data.formats.detection import read_path
-from fedgraph.data.formats.recording import Recording
+from fedgraph.data.recording import Recording
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.tracking import stack_tracks
 from fedgraph.data.transforms.joint_matching import NAME_SEPARATOR, convert_clip

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from fedgraph.console import log, progress_bar
 from fedgraph.data.batching import collate
-from fedgraph.data.formats.joint_arrays import read_joint_array
-from fedgraph.data.formats.recording import Recording
+from fedgraph.data.formats.joint_array import read_joint_array
+from fedgraph.data.recording import Recording
 from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
 from fedgraph.data.transforms.preprocess import Preprocessor

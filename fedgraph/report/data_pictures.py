@@ -9,8 +9,8 @@ import numpy as np
 
 from fedgraph.console import log
 from fedgraph.data.federated import FederatedData
+from fedgraph.data.formats.common.files import fold
 from fedgraph.data.formats.detection import read_path
-from fedgraph.data.formats.sources import fold
 from fedgraph.data.single_clip import all_tracks, tracks_within
 from fedgraph.errors import InputError
 from fedgraph.files import replacing

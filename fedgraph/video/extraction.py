@@ -10,8 +10,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from fedgraph.console import log, progress_bar
+from fedgraph.data.formats.common.limits import check_frames
 from fedgraph.data.formats.detection import VIDEO_SUFFIXES
-from fedgraph.data.formats.limits import check_frames
 from fedgraph.errors import InputError
 from fedgraph.video.output_folder import OutputFolder, load_frames, save_frames, unfinished
 from fedgraph.video.pose import Video, native_logs_hidden, require_mediapipe

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from fedgraph.data.datasets.folder.manifest import MANIFEST, column_names, manifest_table
-from fedgraph.data.formats.numpy_files import read_npy
+from fedgraph.data.formats.common.numpy_files import read_npy
 from fedgraph.errors import InputError
 from fedgraph.files import replacing, write_text
 from fedgraph.text import decode_text

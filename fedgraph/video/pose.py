@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fedgraph.data.formats.mediapipe_csv import MIN_VISIBILITY
+from fedgraph.data.formats.landmark_table import MIN_VISIBILITY
 from fedgraph.errors import InputError
 
 # Later releases bundle no weights, and some report usage to their maker.

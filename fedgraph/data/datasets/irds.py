@@ -2,23 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from fedgraph.config.data import DataConfig
 from fedgraph.console import log, progress_bar
-from fedgraph.data.arrays import Mask
+from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.download import DOWNLOADS
 from fedgraph.data.files.tree import File, FileTree
-from fedgraph.data.formats.irds_text import read_irds_text
+from fedgraph.data.formats.kinect_text import read_kinect_text
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.tracking import stack_tracks
 from fedgraph.data.transforms.gaps import fill_gaps
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
+from fedgraph.text import decode_text
 
 CLASSES = (
     "elbow_flexion_left",
@@ -38,6 +41,7 @@ TEST_SUBJECTS = ("101", "106", "204", "210", "215", "303")
 
 _CLIP_NAME = re.compile(r"(?P<subject>\d+)_\d+_(?P<gesture>\d+)_\d+_\d+_.+\.txt", re.IGNORECASE)
 _MAX_CLIP_BYTES = 2**27
+JOINTS = 25
 
 
 class IRDS(Dataset):
@@ -98,3 +102,28 @@ class IRDS(Dataset):
                 )
         if gaps:
             yield Notice(f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")
+
+
+def read_irds_text(content: bytes) -> Floats:
+    """(frames, 25, 3). An unreadable line is a frame of NaN, and a joint at exactly 0, 0, 0 is NaN."""
+    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    rows = [line.strip().rstrip(",").split(",") for line in lines if line.strip(", \t")]
+    if not rows:
+        raise InputError("it is empty")
+    frames = np.full((len(rows), JOINTS * 3), np.nan)
+    for frame, fields in zip(frames, rows, strict=True):
+        if len(fields) == len(frame):
+            with suppress(ValueError):
+                frame[:] = list(map(float, fields))
+    joints = frames.reshape(-1, JOINTS, 3)
+    joints[~np.isfinite(joints).all(axis=2) | ~joints.any(axis=2)] = np.nan
+    return _read_resaved(content) if np.isnan(joints).all() else joints
+
+
+def _read_resaved(content: bytes) -> Floats:
+    """The slower reader, for a file that has been through a spreadsheet."""
+    with suppress(InputError):
+        recording = read_kinect_text(decode_text(content, "the file"), "the file", ())
+        if recording.tracks and recording.layout.num_joints == JOINTS:
+            return stack_tracks(recording.tracks, len(recording.frames))[0]
+    raise InputError(f"no line holds a skeleton of {JOINTS * 3} numbers")

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.files.tree import MAX_FILE_BYTES, File
-from fedgraph.data.formats import romp_results
-from fedgraph.data.formats.frame_files import read_frame_files, read_romp_video
-from fedgraph.data.formats.joint_arrays import read_joint_array
+from fedgraph.data.formats import romp
+from fedgraph.data.formats.common.files import Finder, Place, read_file
+from fedgraph.data.formats.common.frame_files import read_frame_files, read_romp_video
+from fedgraph.data.formats.common.layout_choice import layout_of_columns
+from fedgraph.data.formats.common.limits import MAX_TEXT_BYTES
+from fedgraph.data.formats.common.numpy_files import read_npy, read_npz
+from fedgraph.data.formats.common.safe_pickle import load_pickle
+from fedgraph.data.formats.joint_array import read_joint_array
 from fedgraph.data.formats.kinect_text import read_kinect_text
-from fedgraph.data.formats.layout_choice import layout_of_columns
-from fedgraph.data.formats.limits import MAX_TEXT_BYTES
-from fedgraph.data.formats.mediapipe_csv import read_landmarks
+from fedgraph.data.formats.landmark_table import read_landmarks
 from fedgraph.data.formats.ntu_skeleton import read_ntu_skeleton
-from fedgraph.data.formats.numpy_files import read_npy, read_npz
-from fedgraph.data.formats.recording import Recording, tracks_of
-from fedgraph.data.formats.safe_pickle import load_pickle
-from fedgraph.data.formats.sources import Finder, Place, read_file
+from fedgraph.data.recording import Recording, tracks_of
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 from fedgraph.text import decode_text
@@ -116,8 +116,8 @@ def _read_binary(file: File, name: str) -> Any:
     if _suffix(file) == ".pkl":
         return load_pickle(io.BytesIO(content), name)
     if _suffix(file) == ".npy":
-        return romp_results.unwrapped(read_npy(content, name))
-    return romp_results.unwrapped(read_npz(content, name, (*romp_results.KEYS, "keypoints"))[1])
+        return romp.unwrapped(read_npy(content, name))
+    return romp.unwrapped(read_npz(content, name, (*romp.KEYS, "keypoints"))[1])
 
 
 def _read_ntu(content: bytes, name: str) -> Recording:

@@ -8,15 +8,15 @@ from itertools import islice
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.frames import place_frames
-from fedgraph.data.formats.layout_choice import LayoutError, declared_layout
-from fedgraph.data.formats.layout_fit import misfit_notices
-from fedgraph.data.formats.limits import check_size
-from fedgraph.data.formats.mediapipe_csv import MIN_VISIBILITY
-from fedgraph.data.formats.numbers import is_number, parse_numbers
-from fedgraph.data.formats.recording import Recording, tracks_of
-from fedgraph.data.formats.table import MAX_TITLE_ROWS, SEPARATORS, Row, split_rows, without_empty_end
-from fedgraph.data.formats.zeros import unseen_zeros
+from fedgraph.data.formats.common.frame_numbers import place_frames
+from fedgraph.data.formats.common.layout_choice import LayoutError, declared_layout
+from fedgraph.data.formats.common.layout_fit import misfit_notices
+from fedgraph.data.formats.common.limits import check_size
+from fedgraph.data.formats.common.numbers import is_number, parse_numbers
+from fedgraph.data.formats.common.tables import MAX_TITLE_ROWS, SEPARATORS, Row, split_rows, without_empty_end
+from fedgraph.data.formats.common.zeros import unseen_zeros
+from fedgraph.data.formats.landmark_table import MIN_VISIBILITY
+from fedgraph.data.recording import Recording, tracks_of
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 from fedgraph.text import first_few

@@ -8,12 +8,16 @@ import numpy as np
 
 from fedgraph.config.data import MAX_FRAMES
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.ntu_bodies import choose_bodies
 from fedgraph.data.tracking import Track, stack_tracks
 from fedgraph.errors import InputError
 
 JOINTS = 25
 MAX_BODY_IDS = 256
+PERSONS = 2
+# A body with a new id continues a lost one if they are this close, in metres.
+REJOIN_DISTANCE = 1.0
+# A body seen for less than this share of the longest one's frames is probably furniture.
+FLEETING = 0.2
 # The last field is read only to prove that the line is whole.
 _COLUMNS = (0, 1, 2, 11)
 
@@ -98,3 +102,46 @@ def _read_joints(rows: list[str]) -> Floats:
     x, y, z, _ = table.T
     table[~(np.isfinite(x) & np.isfinite(y) & np.isfinite(z)) | ((x == 0) & (y == 0) & (z == 0))] = np.nan
     return table[:, :3].reshape(-1, JOINTS, 3)
+
+
+def choose_bodies(tracks: list[Track]) -> list[Track]:
+    """The two bodies whose coordinates spread the most, the larger first. Fleeting bodies come last.
+
+    The choice never looks at the action, since the number of bodies kept would then give the label away.
+    """
+    if len(tracks) == 1:
+        return tracks
+    people = _rejoin(tracks)
+    longest = max(map(len, people))
+    return sorted(people, key=lambda body: (len(body) < FLEETING * longest, -_spread(body)))[:PERSONS]
+
+
+def _rejoin(tracks: list[Track]) -> list[Track]:
+    """The sensor gives a new id to a person whom it lost and found again."""
+    people: list[Track] = []
+    for track in sorted(tracks, key=lambda track: track.frames[0]):
+        distances = [_distance(person, track) for person in people]
+        if min(distances, default=np.inf) > REJOIN_DISTANCE:
+            people.append(track)
+            continue
+        nearest = int(np.argmin(distances))
+        frames = np.concatenate([people[nearest].frames, track.frames])
+        poses = np.concatenate([people[nearest].coordinates, track.coordinates])
+        order = frames.argsort()
+        people[nearest] = Track(frames[order], poses[order])
+    return people
+
+
+def _distance(person: Track, newcomer: Track) -> float:
+    """From where `person` was last seen to where `newcomer` appears. Infinite if they share a frame."""
+    if np.isin(newcomer.frames, person.frames).any():
+        return np.inf
+    last = person.coordinates[np.searchsorted(person.frames, newcomer.frames[0]) - 1]
+    before, after = (np.nanmean(pose, axis=0, dtype=np.float64) for pose in (last, newcomer.coordinates[0]))
+    return float(np.linalg.norm(before - after))
+
+
+def _spread(body: Track) -> float:
+    """The standard deviations of x, y and z over all frames and joints, summed."""
+    axes = np.array(body.coordinates.reshape(-1, 3).T, dtype=np.float64, order="C")
+    return float(np.nanstd(axes, axis=1).sum())

@@ -5,7 +5,7 @@ from typing import IO, Any
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.large_pickle import load, open_pickle
+from fedgraph.data.formats.common.large_pickle import load, open_pickle
 from fedgraph.errors import InputError
 
 Annotation = dict[str, Any]

@@ -9,7 +9,7 @@ import numpy as np
 
 from fedgraph.config import RunConfig
 from fedgraph.config.data import DataConfig
-from fedgraph.data.formats.sources import fold
+from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit, natural_order
 from fedgraph.deploy.protocol import Plan, Profile, Terms
 from fedgraph.errors import InputError, unknown_name

@@ -11,7 +11,7 @@ import numpy as np
 from fedgraph.config import RunConfig, load_config
 from fedgraph.console import log
 from fedgraph.data.federated import FederatedData, load_federated_data
-from fedgraph.data.formats.sources import fold
+from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.deploy.coordinator.enrolment import layout_difference

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedgraph.data.formats.common.frame_numbers import place_frames
+from fedgraph.data.formats.common.limits import MAX_FRAMES
+from fedgraph.data.formats.common.numpy_files import read_npy
+from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.data.formats.detection import read_path
-from fedgraph.data.formats.frames import place_frames
-from fedgraph.data.formats.limits import MAX_FRAMES
-from fedgraph.data.formats.numpy_files import read_npy
 from fedgraph.data.formats.openpose import read_openpose_frame
-from fedgraph.data.formats.safe_pickle import load_pickle
 from fedgraph.errors import InputError
 from tests.data.datasets.mmasd.trees import npz
 from tests.data.recordings import (

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fedgraph.data.formats.large_pickle import load, open_pickle
+from fedgraph.data.formats.common.large_pickle import load, open_pickle
 from fedgraph.errors import InputError
 
 LARGE = np.random.default_rng(0).normal(size=(2, 50, 25, 3)).astype(np.float16)

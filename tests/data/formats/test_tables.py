@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedgraph.data.datasets.irds import read_irds_text
+from fedgraph.data.datasets.mmasd.csv_file import read_mmasd_csv
 from fedgraph.data.files.tree import File
+from fedgraph.data.formats.common.numbers import parse_numbers, parse_whole_number
+from fedgraph.data.formats.common.tables import Row
 from fedgraph.data.formats.detection import read_recording
-from fedgraph.data.formats.irds_text import read_irds_text
-from fedgraph.data.formats.mmasd_csv import read_mmasd_csv
-from fedgraph.data.formats.numbers import parse_numbers, parse_whole_number
-from fedgraph.data.formats.table import Row
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from tests.data.recordings import assert_same, kinect_rows, long_rows, movement, read, table, wide_rows

@@ -11,11 +11,11 @@ import numpy as np
 
 from fedgraph.console import progress_bar
 from fedgraph.data.datasets.folder.manifest import Entry
+from fedgraph.data.formats.common.files import Finder, Place, fold
+from fedgraph.data.formats.common.layout_choice import LayoutError
 from fedgraph.data.formats.detection import read_recording
-from fedgraph.data.formats.layout_choice import LayoutError
-from fedgraph.data.formats.recording import Recording
-from fedgraph.data.formats.sources import Finder, Place, fold
 from fedgraph.data.partition.clients import natural_order
+from fedgraph.data.recording import Recording
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints, shared_layout
 from fedgraph.errors import InputError

@@ -17,7 +17,7 @@ from fedgraph.data.datasets.folder.manifest import (
     read_manifest,
 )
 from fedgraph.data.files.tree import File, FileTree
-from fedgraph.data.formats.sources import Finder, Place, fold, read_file
+from fedgraph.data.formats.common.files import Finder, Place, fold, read_file
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from fedgraph.console import log
-from fedgraph.data.formats.numbers import parse_whole_number
-from fedgraph.data.formats.sources import fold
-from fedgraph.data.formats.table import Row, Table, find_table
+from fedgraph.data.formats.common.files import fold
+from fedgraph.data.formats.common.numbers import parse_whole_number
+from fedgraph.data.formats.common.tables import Row, Table, find_table
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
 

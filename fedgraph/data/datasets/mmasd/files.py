@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from fedgraph.console import log
 from fedgraph.data.datasets.mmasd.classes import LABELS
+from fedgraph.data.datasets.mmasd.frame_file import SHAPES, read_frame
 from fedgraph.data.files.tree import File, FileTree
-from fedgraph.data.formats.mmasd_frame import SHAPES, read_frame
 from fedgraph.data.store.records import Skipped
 from fedgraph.errors import InputError
 

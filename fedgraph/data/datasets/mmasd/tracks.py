@@ -8,11 +8,11 @@ import numpy as np
 
 from fedgraph.config.data import MAX_FRAMES
 from fedgraph.data.arrays import Floats
-from fedgraph.data.datasets.mmasd.depth import correct_depth
+from fedgraph.data.datasets.mmasd import csv_file
 from fedgraph.data.datasets.mmasd.files import MAX_FRAME_BYTES, Files, Release, group_files, release_of
+from fedgraph.data.datasets.mmasd.frame_file import read_frame
 from fedgraph.data.files.tree import FileTree
-from fedgraph.data.formats import mmasd_csv
-from fedgraph.data.formats.mmasd_frame import read_frame
+from fedgraph.data.formats.common.romp_depth import correct_depth
 from fedgraph.data.tracking import Track, stack_tracks, track_people
 from fedgraph.data.transforms.gaps import fill_gaps
 from fedgraph.errors import InputError
@@ -23,14 +23,14 @@ _MAX_TRACKS_SHOWN = 16
 
 def layout_of(release: Release) -> Layout:
     if release.shape is None:
-        return get_layout(mmasd_csv.LAYOUT)
+        return get_layout(csv_file.LAYOUT)
     return replace(get_layout("romp71" if release.shape[0] == 71 else "smpl24"), up="-y")
 
 
 def read_people(files: Files, release: Release, keep: int, gaps: Counter[str]) -> Floats:
     """A clip's `keep` longest tracks, as (persons, frames, joints, channels). `gaps` counts lost frames."""
     if release.shape is None:
-        frames = mmasd_csv.read_mmasd_csv(files[0][1].read(MAX_FRAME_BYTES))
+        frames = csv_file.read_mmasd_csv(files[0][1].read(MAX_FRAME_BYTES))
         gaps["with nobody in them"] += int(np.isnan(frames).all(axis=(1, 2)).sum())
         return fill_gaps(frames[None])
 

@@ -10,10 +10,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from fedgraph.data.arrays import Floats
+from fedgraph.data.datasets.ntu.npy_rows import NpyRows
 from fedgraph.data.files.tree import ZIP_ERRORS, File
-from fedgraph.data.formats.npy_rows import NpyRows
+from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.data.formats.ntu_skeleton import JOINTS
-from fedgraph.data.formats.safe_pickle import load_pickle
 from fedgraph.errors import InputError
 
 

@@ -14,7 +14,7 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.ntu import sources as ntu_sources
 from fedgraph.data.datasets.ntu.classes import CLASSES
 from fedgraph.data.files.tree import File, FileTree
-from fedgraph.data.formats.ntu_bodies import PERSONS
+from fedgraph.data.formats.ntu_skeleton import PERSONS
 from fedgraph.data.partition.clients import SYNTHETIC_PARTITIONS
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore

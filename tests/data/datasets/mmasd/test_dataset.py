@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from fedgraph.config.data import DataConfig
 from fedgraph.data.datasets.mmasd.classes import PREFIXES
+from fedgraph.data.datasets.mmasd.frame_file import read_frame
 from fedgraph.data.datasets.mmasd.tracks import read_tracks
 from fedgraph.data.federated import load_federated_data
-from fedgraph.data.formats.mmasd_frame import read_frame
 from fedgraph.errors import InputError
 from tests.data.datasets.mmasd.trees import clip_files, npz, original, person, plus_csv, plus_track
 from tests.data.stores import write_files, zipped

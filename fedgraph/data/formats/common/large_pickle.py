@@ -11,7 +11,7 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
-from fedgraph.data.formats.safe_pickle import load_pickle
+from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.errors import InputError
 
 # Anything this long is an array's content, and not a key or a name.

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fedgraph.data.datasets.mmasd.depth import correct_depth, depth_factor
+from fedgraph.data.formats.common.romp_depth import correct_depth, depth_factor
 from tests.data.datasets.mmasd.trees import ROMP, person
 
 

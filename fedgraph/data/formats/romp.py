@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.joint_arrays import as_numbers
+from fedgraph.data.formats.joint_array import as_numbers
 from fedgraph.errors import InputError
 
 LAYOUTS = {71: "romp71", 24: "smpl24"}

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.layout_choice import layout_by_count
-from fedgraph.data.formats.layout_fit import misfit_notices
-from fedgraph.data.formats.limits import MAX_PEOPLE_IN_FRAME, check_size
-from fedgraph.data.formats.recording import Recording
-from fedgraph.data.formats.zeros import unseen_zeros
+from fedgraph.data.formats.common.layout_choice import layout_by_count
+from fedgraph.data.formats.common.layout_fit import misfit_notices
+from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
+from fedgraph.data.formats.common.zeros import unseen_zeros
+from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 

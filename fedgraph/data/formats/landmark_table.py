@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedgraph.data.formats.frames import place_frames
-from fedgraph.data.formats.limits import check_size
-from fedgraph.data.formats.numbers import is_number, parse_numbers, parse_whole_number
-from fedgraph.data.formats.table import Row, Table, find_table
+from fedgraph.data.formats.common.frame_numbers import place_frames
+from fedgraph.data.formats.common.limits import check_size
+from fedgraph.data.formats.common.numbers import is_number, parse_numbers, parse_whole_number
+from fedgraph.data.formats.common.tables import Row, Table, find_table
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
 

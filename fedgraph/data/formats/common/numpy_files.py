@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from fedgraph.data.formats.safe_pickle import load_pickle
+from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.errors import InputError
 
 MAX_ARRAY_BYTES = 2**32

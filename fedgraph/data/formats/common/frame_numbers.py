@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedgraph.data.formats.limits import check_frames
+from fedgraph.data.formats.common.limits import check_frames
 
 # Frames of a camera are further apart than this many milliseconds.
 _LONGEST_UNEVEN_STEP = 3

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.numpy_files import read_npz
+from fedgraph.data.formats.common.numpy_files import read_npz
 from fedgraph.errors import InputError
 
 # (joints, channels), the most informative first.

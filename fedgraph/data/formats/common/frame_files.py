@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.datasets.mmasd.depth import correct_depth
 from fedgraph.data.files.tree import File
-from fedgraph.data.formats import openpose, romp_results
-from fedgraph.data.formats.frames import place_frames
-from fedgraph.data.formats.layout_choice import layout_by_count, layout_of_tool
-from fedgraph.data.formats.limits import check_frames
-from fedgraph.data.formats.numpy_files import read_npz
-from fedgraph.data.formats.recording import Recording, link_people
-from fedgraph.data.formats.safe_pickle import RefusedPickleError
-from fedgraph.data.formats.sources import read_file
+from fedgraph.data.formats import openpose, romp
+from fedgraph.data.formats.common.files import read_file
+from fedgraph.data.formats.common.frame_numbers import place_frames
+from fedgraph.data.formats.common.layout_choice import layout_by_count, layout_of_tool
+from fedgraph.data.formats.common.limits import check_frames
+from fedgraph.data.formats.common.numpy_files import read_npz
+from fedgraph.data.formats.common.romp_depth import correct_depth
+from fedgraph.data.formats.common.safe_pickle import RefusedPickleError
+from fedgraph.data.recording import Recording, link_people
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
 
@@ -38,8 +38,8 @@ def read_frame_files(files: Sequence[File], name: str, declared: Sequence[Layout
             if is_openpose:
                 detections[position] = openpose.read_openpose_frame(content, file.path)
             else:
-                key, array = read_npz(content, file.path, (*romp_results.KEYS, "arr_0"))
-                detections[position] = romp_results.romp_people(romp_results.unwrapped(array), file.path)
+                key, array = read_npz(content, file.path, (*romp.KEYS, "arr_0"))
+                detections[position] = romp.romp_people(romp.unwrapped(array), file.path)
                 in_pixels |= key == "coordinates"
         except RefusedPickleError:
             raise
@@ -48,7 +48,7 @@ def read_frame_files(files: Sequence[File], name: str, declared: Sequence[Layout
     if len(unreadable) == len(files):
         raise unreadable[0]
 
-    layouts = openpose.LAYOUTS if is_openpose else romp_results.LAYOUTS
+    layouts = openpose.LAYOUTS if is_openpose else romp.LAYOUTS
     recording = _link(detections, frames, layouts, name, declared)
     if in_pixels and not recording.is_flat and recording.layout.name in layouts.values():
         tracks = [
@@ -69,8 +69,8 @@ def read_romp_video(results: Mapping[Any, Any], name: str, declared: Sequence[La
     frames, positions = _order([re.split(r"[/\\]", str(key))[-1] for key in results], name)
     detections: list[Floats | None] = [None] * len(frames)
     for frame, position in zip(results.values(), positions, strict=True):
-        detections[position] = romp_results.romp_people(frame, name)
-    return _link(detections, frames, romp_results.LAYOUTS, name, declared)
+        detections[position] = romp.romp_people(frame, name)
+    return _link(detections, frames, romp.LAYOUTS, name, declared)
 
 
 def _order(file_names: Sequence[str], name: str) -> tuple[range, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedgraph.data.formats.table import Row
+from fedgraph.data.formats.common.tables import Row
 from fedgraph.errors import InputError
 
 _MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "null", "none", "\\n"}

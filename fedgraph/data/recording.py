@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.limits import MAX_PEOPLE_IN_FRAME
+from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME
 from fedgraph.data.tracking import Track, stack_tracks, track_people
 from fedgraph.data.transforms.gaps import MAX_GAP, fill_gaps
 from fedgraph.errors import InputError

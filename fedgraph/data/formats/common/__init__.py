@@ -1,0 +1,1 @@
+"""What the formats share: tables, pickles, files, frame numbers and the choice of a layout."""
