@@ -43,9 +43,10 @@ def command(
     """Run methods × seeds on identical splits, and say which differences are real."""
     arguments = {name: value for name, value in locals().items() if name != "resume"}
     try:
+        from fedgraph.api import run
         from fedgraph.comparison.compare import compare
 
-        comparison = compare(**arguments)
+        comparison = compare(run, **arguments)
     except KeyboardInterrupt:
         raise RunError("Interrupted. Repeat the command to continue.") from None
     for table in comparison.tables:

@@ -1,4 +1,4 @@
-"""Results, as the terminal shows them."""
+"""Prints a run's results and other tables in the terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any

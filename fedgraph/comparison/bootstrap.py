@@ -1,4 +1,4 @@
-"""How sure a difference between two methods is."""
+"""The confidence interval of the difference in accuracy between two methods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _RESAMPLES = 10_000
 
 @dataclass(frozen=True)
 class Difference:
-    """In accuracy over all clips. There is no interval with fewer than two subjects."""
+    """A difference in accuracy over all clips. There is no interval with fewer than two subjects."""
 
     mean: float
     interval: tuple[float, float] | None
@@ -31,7 +31,7 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
     interval is too narrow for a handful of subjects, so it is expanded as in "What Teachers Should Know
     about the Bootstrap" (Hesterberg, 2015): each tail holds Φ(−√(n/(n − 1)) · t), with t Student's quantile.
 
-    No resample reaches beyond the values at hand, which matters with two or three subjects or seeds. So the
+    A resample cannot exceed the observed values, which matters with two or three subjects or seeds. So the
     interval also covers Student's interval over subjects, and that over seeds.
     """
     clips = trials[0].clips
@@ -53,7 +53,7 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
 
 
 def _bootstrap(totals: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
-    """From the clips gained, `[seeds, subjects]`, and the clips of each subject."""
+    """The interval, from the gain in correct clips, `[seeds, subjects]`, and each subject's clip count."""
     seeds, subjects = totals.shape
     rng = np.random.default_rng(0)
     subject_draws, seed_draws = (rng.multinomial(n, [1 / n] * n, _RESAMPLES) for n in (subjects, seeds))

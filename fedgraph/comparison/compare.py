@@ -1,17 +1,16 @@
-"""`fedgraph compare`: train what is missing, then write the tables."""
+"""Trains the runs that a comparison lacks, then writes its tables and figures."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedgraph.api import run
 from fedgraph.comparison.figure import accuracy_picture
 from fedgraph.comparison.formats import csv_text, latex, markdown
 from fedgraph.comparison.plan import PlannedRun, plan_runs
-from fedgraph.comparison.register import register_runs
 from fedgraph.comparison.results import Result, compile_results
+from fedgraph.comparison.stored_options import store_options
 from fedgraph.comparison.tables import TextTable, text_tables
 from fedgraph.comparison.trials import Trial
 from fedgraph.config import RunConfig, load_config
@@ -23,6 +22,7 @@ from fedgraph.report.wording import counted, data_caveats, scoring_sentences
 from fedgraph.runs.assembly import method_settings
 from fedgraph.runs.folder import RUNS, RunFolder
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.runs.summary import RunResult
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Comparison:
 
 
 def compare(
+    train: Callable[..., RunResult],
     methods: str,
     seeds: str,
     *,
@@ -45,7 +46,7 @@ def compare(
     out: Path | None = None,
     **options: Any,
 ) -> Comparison:
-    """`options` are those of `fedgraph.run`. Finished runs are kept, and interrupted ones continued."""
+    """`train` is `fedgraph.run`, and takes `options`. Finished runs are kept, and interrupted ones resume."""
     plan = plan_runs(methods, seeds, folds, streams)
     shared = [*(settings or ()), *(["data.validation=true"] if validation else [])]
     # Every run is checked before the first one trains.
@@ -56,11 +57,11 @@ def compare(
     out = out or RUNS / f"compare-{config.data.dataset}"
     if RunFolder(out).started:
         raise InputError(f"{out} holds a single run. Choose another --out for the comparison.")
-    register_runs(out, configs)
+    store_options(out, configs)
     runs = {}
     for number, planned in enumerate(plan, start=1):
         log.info("Run %d of %d", number, len(plan))
-        result = run(**options, **planned.options(shared, folds), out=out / planned.folder, resume=True)
+        result = train(**options, **planned.options(shared, folds), out=out / planned.folder, resume=True)
         runs[planned] = SavedRun(result.path)
     results = compile_results(_trials(runs, real_names))
     comparison = Comparison(out, results, text_tables(results), _notes(runs))
@@ -111,12 +112,12 @@ def _notes(runs: dict[PlannedRun, SavedRun]) -> list[str]:
 
 
 def _grouped(sentences: dict[str, list[str]]) -> list[str]:
-    """Each sentence once, after the variants that it holds for unless it holds for all."""
-    holders = defaultdict(list)
+    """Each sentence once, prefixed with the variants that it applies to, unless it applies to all."""
+    variants = defaultdict(list)
     for variant, own in sentences.items():
         for sentence in own:
-            holders[sentence].append(variant)
-    return [s if len(who) == len(sentences) else f"{', '.join(who)}: {s}" for s, who in holders.items()]
+            variants[sentence].append(variant)
+    return [s if len(who) == len(sentences) else f"{', '.join(who)}: {s}" for s, who in variants.items()]
 
 
 def _write_files(comparison: Comparison, first: SavedRun) -> None:

@@ -1,4 +1,4 @@
-"""A comparison at a glance."""
+"""The figure of each method's final accuracy."""
 
 from collections.abc import Sequence
 

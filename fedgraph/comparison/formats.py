@@ -1,40 +1,26 @@
-"""Markdown, LaTeX and CSV. In each, a client's or a method's name stays plain text."""
+"""Writes a comparison as Markdown, LaTeX and CSV, with users' names escaped."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from fedgraph.comparison.results import BASELINES, Result
 from fedgraph.comparison.tables import TextTable, client_names
 
 _ROWS_PER_PAGE = 36
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    # Braced, since after a row's end these would be read as its options.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-}
+# What tabulate leaves as it is. After a row's end, LaTeX would read a bare [ or * as that row's option.
+_MORE_LATEX_ESCAPES = str.maketrans({"|": r"\textbar{}", "±": r"$\pm$", "[": "{[}", "]": "{]}", "*": "{*}"})
 
 
 def markdown(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", _one_line(text))
 
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(escaped, cells))} |"
-
-    lines = []
-    for table in tables:
-        rule = "|---|" + "---:|" * (len(table.header) - 1)
-        lines += [f"**{table.title}**", "", line(table.header), rule, *map(line, table.rows), ""]
+    lines = [f"**{table.title}**\n\n{_laid_out(table, 'pipe', escaped)}\n" for table in tables]
     return "\n".join([*lines, *(f"- {escaped(note)}" for note in notes), ""])
 
 
@@ -42,17 +28,13 @@ def latex(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
     """Tables for the `booktabs` package."""
 
     def escaped(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in _one_line(text))
-
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(escaped, cells)) + r" \\"
+        return _one_line(text).translate(str.maketrans(LATEX_ESCAPE_RULES))
 
     lines = []
     for table in (part for whole in tables for part in _page_by_page(whole)):
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{escaped(table.title)}}}"]
-        lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", line(table.header)]
-        lines += [r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
-    return "\n".join([*lines, *map(escaped, notes), ""])
+        lines += [_laid_out(table, "latex_booktabs", _one_line), r"\end{table}", ""]
+    return "\n".join([*lines, *map(escaped, notes), ""]).translate(_MORE_LATEX_ESCAPES)
 
 
 def csv_text(results: Sequence[Result], context: dict[str, Any]) -> str:
@@ -65,6 +47,12 @@ def csv_text(results: Sequence[Result], context: dict[str, Any]) -> str:
         # A spreadsheet would run text that starts like a formula.
         writer.writerow(f"'{c}" if isinstance(c, str) and re.match(r"\s*[-=+@]", c) else c for c in cells)
     return buffer.getvalue()
+
+
+def _laid_out(table: TextTable, style: str, escaped: Callable[[str], str]) -> str:
+    header, *rows = ([escaped(cell) for cell in row] for row in (table.header, *table.rows))
+    sides = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(rows, header, style, disable_numparse=True, colalign=sides)
 
 
 def _page_by_page(table: TextTable) -> Iterator[TextTable]:

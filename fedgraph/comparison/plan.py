@@ -1,4 +1,4 @@
-"""Which runs a comparison consists of."""
+"""Lists the runs of a comparison, from the command's methods, seeds, folds and streams."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""The figures of one row of a comparison."""
+"""The metrics of each row of a comparison, averaged over seeds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ BASELINES = ("fedavg", "local")
 
 @dataclass(frozen=True)
 class Spread:
-    """A figure's mean over seeds, and its sample standard deviation if there are several."""
+    """A metric's mean over seeds, and its sample standard deviation if there are several."""
 
     mean: float
     deviation: float | None
@@ -25,7 +25,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Result:
-    """A variant over all seeds. A figure is None if the variant had no model for any held-out clip.
+    """A variant over all seeds. A metric is None if the variant had no model for any held-out clip.
 
     Attributes:
         mean: The plain mean over clients, which the papers report. `weighted` is over all clips.

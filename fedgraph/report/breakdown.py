@@ -1,4 +1,4 @@
-"""Figures of where the errors and the bytes are."""
+"""Figures of confusion between classes, accuracy by subject, and traffic."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
@@ -77,7 +77,7 @@ def _client_confusions(confusions: Mapping[str, np.ndarray], classes: Sequence[s
         _plot_confusion(axes, confusion, counts=len(classes) <= 12, size=7)
         ticks = range(0, len(classes), -(len(classes) // -12))
         axes.set(title=label(name), xticks=ticks, yticks=ticks, ylabel="True class")
-    return Picture.of(figure, "client-confusion", "The same, by client", "Classes are numbered as above.")
+    return Picture.of(figure, "client-confusion", "Confusion by client", "Classes are numbered as above.")
 
 
 def _subjects(hits: Mapping[str, Sequence[bool]]) -> Picture:

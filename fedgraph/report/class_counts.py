@@ -1,4 +1,4 @@
-"""How many clips of each class every client holds."""
+"""The heat map of each client's number of clips in each class."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""One clip from the front, as a strip of frames or an animation, above a chart of who is seen when."""
+"""Draws a clip as a strip of frames or an animation, with a chart of when each track is visible."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -124,8 +124,8 @@ def _draw_presence(axes: Axes, view: ClipView) -> None:
     count, length = view.tracks.shape[:2]
     names = []
     for track, seen in enumerate(np.isfinite(view.tracks[..., 0]).any(axis=2)):
-        spells = np.flatnonzero(np.diff(seen, prepend=False, append=False)).reshape(-1, 2)
-        bars = [(first - 0.5, end - first) for first, end in spells]
+        periods = np.flatnonzero(np.diff(seen, prepend=False, append=False)).reshape(-1, 2)
+        bars = [(first - 0.5, end - first) for first, end in periods]
         axes.broken_barh(bars, (track - 0.35, 0.7), color=view.colour(track))
         names.append(f"track {track + 1}, {'kept' if track < view.kept else 'dropped'}")
     axes.set_yticks(range(count), names, fontsize=9)

@@ -38,7 +38,7 @@ def _membership(memberships: Mapping[str, Series]) -> Picture:
     )
     box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     for row, clusters in enumerate(grid):
-        for middle, cluster in _long_stays(clusters):
+        for middle, cluster in _long_periods(clusters):
             axes.text(middle, row, str(cluster), ha="center", va="center", size=6, bbox=box)
     name_rows(axes, list(together))
     round_axis(axes)
@@ -46,14 +46,14 @@ def _membership(memberships: Mapping[str, Series]) -> Picture:
     return Picture.of(figure, "clusters", "Cluster membership", caption)
 
 
-def _long_stays(clusters: np.ndarray) -> Iterator[tuple[float, int]]:
-    """The middle round and the cluster of each of a client's stays that is wide enough for a number."""
-    played = 0
-    for cluster, stay in groupby(clusters):
-        rounds = len(list(stay))
+def _long_periods(clusters: np.ndarray) -> Iterator[tuple[float, int]]:
+    """The middle round and the cluster of each unbroken period that is long enough to be labelled."""
+    earlier = 0
+    for cluster, period in groupby(clusters):
+        rounds = len(list(period))
         if not np.isnan(cluster) and rounds * _MOST_NUMBERS_IN_A_ROW >= len(clusters):
-            yield played + (rounds + 1) / 2, int(cluster)
-        played += rounds
+            yield earlier + (rounds + 1) / 2, int(cluster)
+        earlier += rounds
 
 
 def _stability(view: RunView) -> Picture:

@@ -1,4 +1,4 @@
-"""The pictures of `fedgraph data show`: what to draw, and the files that it goes to."""
+"""Chooses, draws and saves the pictures of `fedgraph data show`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

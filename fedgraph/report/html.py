@@ -1,4 +1,4 @@
-"""Pages from templates. Every value is escaped, and a page loads nothing from elsewhere."""
+"""Renders pages from templates, with every value escaped."""
 
 from typing import Any
 

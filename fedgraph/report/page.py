@@ -41,7 +41,11 @@ def write_report(run: SavedRun, *, real_names: bool = False, sample: bool = Fals
         "run",
         summary=view.summary,
         headline=headline(view.summary, max(scored_rounds, default=view.summary["rounds"])),
-        notes=[*_who_was_tested(run, view), *scoring_sentences(view.summary), *data_caveats(view.summary)],
+        notes=[
+            *_subject_notes(run, view),
+            *scoring_sentences(view.summary),
+            *data_caveats(view.summary),
+        ],
         planned_rounds=run.config.train.rounds,
         pictures=pictures,
         settings=_shown_settings(run),
@@ -53,7 +57,7 @@ def write_report(run: SavedRun, *, real_names: bool = False, sample: bool = Fals
     return run.path / "report.html"
 
 
-def _who_was_tested(run: SavedRun, view: RunView) -> list[str]:
+def _subject_notes(run: SavedRun, view: RunView) -> list[str]:
     subjects = len(view.subject_hits())
     who = f"The held-out clips come from {counted(subjects, 'subject')}" if subjects else None
     if who and run.config.data.split in ("subject", "xsub"):
@@ -78,7 +82,7 @@ def _sample(run: SavedRun) -> Picture:
 
 def _save_figures(folder: Path, pictures: list[Picture]) -> None:
     folder.mkdir(exist_ok=True)
-    # A sample from an earlier report must not outlive the request for it.
+    # An earlier report may have drawn recorded motion, which this one was not asked to show.
     (folder / "sample.svg").unlink(missing_ok=True)
     for picture in pictures:
         with replacing(folder / f"{picture.name}.svg") as partial:

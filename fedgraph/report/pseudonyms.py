@@ -1,4 +1,4 @@
-"""Stand-ins for subjects' ids, since people email reports."""
+"""Pseudonyms for subjects' ids, since reports get passed on."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from fedgraph.runs.saved_run import SavedRun
 def display_names(run: SavedRun, real_names: bool) -> tuple[Callable[[str], str], Callable[[str], str]]:
     """Functions that give the shown name of a client and of a subject.
 
-    Numbers follow a hash salted with the clips' digest, which no page shows, so their order tells nothing.
+    Numbers follow a hash salted with the clips' digest, which no page shows, to hide the ids' order.
     """
     if real_names:
         return str, str

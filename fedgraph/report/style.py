@@ -1,4 +1,4 @@
-"""What all figures share: colours, text handling and the way to SVG."""
+"""What all figures share: colours, labels, panels and saving."""
 
 import base64
 import io

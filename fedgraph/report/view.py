@@ -19,7 +19,7 @@ Series = dict[int, float]
 
 
 class RunView:
-    """Figures read the run through this, so no real name can reach one by accident."""
+    """Figures read the run only through this class, so none can show a real id by accident."""
 
     def __init__(self, run: SavedRun, real_names: bool = False) -> None:
         if run.checkpoint is None:

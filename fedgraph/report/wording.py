@@ -1,4 +1,4 @@
-"""How results are put in words, in the terminal and on pages."""
+"""The sentences and number formats that the terminal and the pages share."""
 
 from typing import Any
 
@@ -15,12 +15,12 @@ def scoring_sentences(summary: dict[str, Any]) -> list[str]:
 
 
 def data_caveats(summary: dict[str, Any]) -> list[str]:
-    """On whom it was scored, and what the figures therefore do not show."""
+    """Which clips were scored, and the limits that follow from that."""
     held_out = "validation clips, taken from the training side" if summary["validation"] else "test clips"
     sentences = [f"Figures are from the latest round, on the {held_out} (split: {summary['split']})."]
     # A random split shares subjects even if they have no ids. Validation clips are held out by subject.
     if summary["shared_subjects"] or (summary["split"] == "random" and not summary["validation"]):
-        sentences.append("This split puts the same subjects in training and test, which flatters.")
+        sentences.append("This split puts the same subjects in training and test, which overstates accuracy.")
     if summary["own_classes"]:
         sentences.append("Each client chose only among the classes that it trains on.")
     if summary["synthetic"]:
@@ -29,7 +29,7 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
 
 
 def headline(summary: dict[str, Any], rounds: int) -> str:
-    """The result in a sentence. `rounds` had been played when it was scored."""
+    """The result in a sentence. `rounds` is the round that was scored last."""
     data = f"{'the synthetic ' if summary['synthetic'] else 'the '}{summary['dataset']} data"
     opening = f"After {counted(rounds, 'round')} on {data}, {summary['method']}"
     scored = [row for row in summary["clients"] if row["accuracy"] is not None]

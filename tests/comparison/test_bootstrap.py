@@ -31,10 +31,10 @@ def test_a_gain_that_one_seed_reverses_is_within_noise():
 
 def test_equal_methods_are_seldom_called_different_with_six_subjects():
     rng, baseline = np.random.default_rng(0), [trial([50] * 6)]
-    alarms = sum(
+    false_positives = sum(
         not paired_difference([trial(rng.normal(50, 10, 6))], baseline).within_noise for _ in range(200)
     )
-    assert alarms <= 16
+    assert false_positives <= 16
 
 
 @pytest.mark.parametrize(
@@ -44,11 +44,11 @@ def test_equal_methods_are_seldom_called_different_with_six_subjects():
 def test_equal_methods_are_seldom_called_different(subjects, seeds, by_subject, by_seed):
     rng, baseline = np.random.default_rng(0), [trial([50] * subjects)] * seeds
 
-    def alarm():
+    def false_positive():
         hits = rng.normal(50, by_subject, subjects) + rng.normal(0, by_seed, (seeds, 1))
         return not paired_difference([trial(row.round()) for row in hits], baseline).within_noise
 
-    assert sum(alarm() for _ in range(150)) <= 14
+    assert sum(false_positive() for _ in range(150)) <= 14
 
 
 def test_one_subject_gives_no_interval_and_other_clips_give_no_difference():

@@ -61,10 +61,10 @@ def test_runs_share_a_split_are_not_repeated_and_give_every_format(cli, tmp_path
 def test_a_key_that_an_earlier_release_lacked_counts_as_its_default(cli, tmp_path):
     compare = [*COMPARE, "--methods", "fedavg", "--seeds", 1, "--out", tmp_path]
     assert cli(*compare).returncode == 0
-    register = json.loads((tmp_path / "runs.json").read_text())
-    for options in register["runs"].values():
+    stored = json.loads((tmp_path / "runs.json").read_text())
+    for options in stored["runs"].values():
         del options["train.nesterov"]
-    (tmp_path / "runs.json").write_text(json.dumps(register))
+    (tmp_path / "runs.json").write_text(json.dumps(stored))
     refused = cli(*compare, "--set", "train.nesterov=false")
     assert "other options:\n  train.nesterov: was True, is now False" in refused.stderr
     assert cli(*compare).returncode == 0

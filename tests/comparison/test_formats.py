@@ -40,8 +40,14 @@ def test_the_figures_of_a_row(results):
 
 def test_names_stay_text_in_markdown_and_latex(results):
     tables = text_tables(results)
-    assert r"| =1+1 \| \<b\>\&\_\\input{x}% |" in markdown(tables, [])
-    assert r"\textless{}b\textgreater{}\&\_\textbackslash{}input\{x\}\% &" in latex(tables, [])
+    assert r" =1+1 \| \<b\>\&\_\\input{x}% |" in markdown(tables, [])
+    assert r"\textbar{} \ensuremath{<}b\ensuremath{>}\&\_\textbackslash{}input\{x\}\% &" in latex(tables, [])
+
+
+def test_a_name_is_not_read_as_a_number_or_as_an_option_of_the_row_before():
+    table = TextTable("T", ["Client", "Mean"], [["007", "1.0 ± 2.0"], ["[a]*", "5.0"]])
+    assert "| 007 " in markdown([table], [])
+    assert all(part in latex([table], []) for part in ("007", r"1.0 $\pm$ 2.0", "{[}a{]}{*}"))
 
 
 def test_a_long_latex_table_continues_on_further_pages():

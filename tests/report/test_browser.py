@@ -13,7 +13,7 @@ from tests.report.clinic import SITES, clinic_run
 
 pytestmark = pytest.mark.slow
 
-# The page forbids scripts, so a page around it does the looking.
+# The page forbids scripts, so an outer page inspects it through a frame.
 INSPECTOR = """<iframe src="report.html" width="420" height="800" onload="
 const page = this.contentDocument, images = [...page.images];
 document.body.textContent = encodeURIComponent(JSON.stringify({
@@ -44,7 +44,7 @@ def chromium(tmp_path):
     ]
 
 
-def test_the_page_stands_alone_draws_every_figure_and_fits_a_phone(chromium, tmp_path):
+def test_the_page_is_self_contained_draws_every_figure_and_fits_a_phone(chromium, tmp_path):
     run = clinic_run(tmp_path, "apfl").path
     shutil.copy(run / "report.html", tmp_path)
     (tmp_path / "inspector.html").write_text(INSPECTOR)

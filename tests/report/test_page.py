@@ -79,9 +79,9 @@ def test_a_run_that_is_still_going_has_a_report(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(Coordinator, "play_round", report_first)
     clinic_run(tmp_path, "fedavg", rounds=4, settings={"report": False, "federation.score_every": 2})
     assert "has not finished a round" in pages[1]
-    assert "stands at round 1 of 4" in pages[2]
+    assert "has reached round 1 of 4" in pages[2]
     assert "has scored no client" in pages[2]
-    assert "stands at round 3 of 4" in pages[4]
+    assert "has reached round 3 of 4" in pages[4]
     assert "After 2 rounds" in pages[4]
 
 

@@ -1,4 +1,4 @@
-"""Where to draw a layout's joints when no recording may be shown."""
+"""Positions for drawing a layout's joints without using a recording."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from fedgraph.skeleton import Layout
 from fedgraph.skeleton.layout import joint_key
 
 # A person facing the viewer. Paired joints are given for the person's left side.
-_PLACES = {
+_POSITIONS = {
     "head": (0, 1.68),
     "nose": (0, 1.6),
     "eye": (0.05, 1.66),
@@ -33,44 +33,46 @@ _PLACES = {
 _SHORT_BONE = 0.08
 
 
-def joint_places(layout: Layout) -> np.ndarray:
+def joint_positions(layout: Layout) -> np.ndarray:
     """`[joints, 2]`: a standing figure if the joints have the usual names, and else a tree."""
-    places = {at: place for at, name in enumerate(layout.joints) if (place := _usual_place(name)) is not None}
+    points = {
+        at: point for at, name in enumerate(layout.joints) if (point := _usual_position(name)) is not None
+    }
     children: dict[int, list[int]] = {}
     for joint, parent in enumerate(layout.parents):
         children.setdefault(parent, []).append(joint)
-    if len(places) < layout.num_joints / 4 or not all(root in places for root in children[-1]):
-        return _tree_places(children, layout.num_joints)
+    if len(points) < layout.num_joints / 4 or not all(root in points for root in children[-1]):
+        return _tree_positions(children, layout.num_joints)
     queue = list(children[-1])
     for joint in queue:
         below = children.get(joint, [])
-        unplaced = [child for child in below if child not in places]
-        outward = places[joint] - places.get(layout.parents[joint], places[joint] + (0, 1))
-        for at, child in enumerate(unplaced):
-            angle = math.atan2(outward[1], outward[0]) + 0.7 * (at - (len(unplaced) - 1) / 2)
-            places[child] = places[joint] + _SHORT_BONE * np.array([math.cos(angle), math.sin(angle)])
+        unknown = [child for child in below if child not in points]
+        outward = points[joint] - points.get(layout.parents[joint], points[joint] + (0, 1))
+        for at, child in enumerate(unknown):
+            angle = math.atan2(outward[1], outward[0]) + 0.7 * (at - (len(unknown) - 1) / 2)
+            points[child] = points[joint] + _SHORT_BONE * np.array([math.cos(angle), math.sin(angle)])
         queue += below
-    return np.array([places[joint] for joint in range(layout.num_joints)])
+    return np.array([points[joint] for joint in range(layout.num_joints)])
 
 
-def _usual_place(name: str) -> np.ndarray | None:
+def _usual_position(name: str) -> np.ndarray | None:
     side, part = re.fullmatch(r"(?:(left|right)_)?(.*)", joint_key(name), re.DOTALL).groups()  # type: ignore[union-attr]
-    if part not in _PLACES or bool(side) != bool(_PLACES[part][0]):
+    if part not in _POSITIONS or bool(side) != bool(_POSITIONS[part][0]):
         return None
-    return np.array(_PLACES[part]) * (-1 if side == "right" else 1, 1)
+    return np.array(_POSITIONS[part]) * (-1 if side == "right" else 1, 1)
 
 
-def _tree_places(children: dict[int, list[int]], count: int) -> np.ndarray:
+def _tree_positions(children: dict[int, list[int]], count: int) -> np.ndarray:
     """Each leaf gets a column, and each other joint stands above the middle of its children."""
-    places, order, stack, columns = np.zeros((count, 2)), [], list(children[-1]), 0
+    points, order, stack, columns = np.zeros((count, 2)), [], list(children[-1]), 0
     while stack:
         order.append(joint := stack.pop())
         if joint not in children:
-            places[joint, 0], columns = columns, columns + 1
+            points[joint, 0], columns = columns, columns + 1
         for child in children.get(joint, ()):
-            places[child, 1] = places[joint, 1] - 1
+            points[child, 1] = points[joint, 1] - 1
             stack.append(child)
     for joint in reversed(order):
         if joint in children:
-            places[joint, 0] = places[children[joint], 0].mean()
-    return places / np.maximum(np.ptp(places, axis=0), 1) * (1.2, 1.6)
+            points[joint, 0] = points[children[joint], 0].mean()
+    return points / np.maximum(np.ptp(points, axis=0), 1) * (1.2, 1.6)

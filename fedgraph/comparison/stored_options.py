@@ -1,6 +1,6 @@
 """`runs.json`: the options that each run of a comparison was asked for.
 
-A resumed run keeps any stored setting that the command leaves out. In a comparison, that would pass off
+A resumed run keeps any stored setting that the command leaves out. In a comparison, that would show
 old results as those of the new command.
 """
 
@@ -19,28 +19,28 @@ from fedgraph.runs.folder import RunFolder, read_json
 FORMAT_VERSION = 1
 
 
-def register_runs(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
-    """Note what is asked for, unless a run already in `out` was asked for something else."""
+def store_options(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
+    """Store each run's options. Refuse them if a run already in `out` was started with others."""
     path = out / "runs.json"
-    registered = read_json(path)["runs"] if path.exists() else {}
+    stored = read_json(path)["runs"] if path.exists() else {}
     # A key that came with a later release had its default.
     defaults = _facts(RunConfig())
     for planned, config in configs.items():
         name, asked = planned.folder.as_posix(), _facts(config)
-        started = name in registered and RunFolder(out / name).started
-        if started and (changes := differences(defaults | registered[name], asked)):
+        started = name in stored and RunFolder(out / name).started
+        if started and (changes := differences(defaults | stored[name], asked)):
             raise InputError(
                 f"{out / name} was run with other options:\n{changes}\n"
                 "Repeat the options that it was run with, or choose another --out."
             )
-        registered[name] = asked
+        stored[name] = asked
     try:
         out.mkdir(parents=True, exist_ok=True)
-        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "runs": registered}, indent=1) + "\n")
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "runs": stored}, indent=1) + "\n")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
 
 
 def _facts(config: RunConfig) -> Facts:
-    """As they come back from the file."""
+    """The options as JSON returns them, with lists for tuples."""
     return json.loads(json.dumps(config_facts(asdict(config))))
