@@ -9,9 +9,9 @@ import torch
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
-from fedgraph.distributed.coordinator_session import RunnerFor, lead
+from fedgraph.distributed.coordinator import RunnerFor, run_coordinator
 from fedgraph.distributed.torchrun import TorchrunJob
-from fedgraph.distributed.worker_session import follow_rank_zero
+from fedgraph.distributed.worker import run_torchrun_worker
 from fedgraph.federation.runner import InProcessRunner
 from fedgraph.runs.assembly import resolve_device
 from fedgraph.runs.experiment import Experiment
@@ -48,7 +48,7 @@ def run(
     """
     job = TorchrunJob.of_next_run()
     if job is not None and job.rank > 0:
-        return follow_rank_zero(job, partial(load_config, config, settings, **options))
+        return run_torchrun_worker(job, partial(load_config, config, settings, **options))
     wanted, folder = understand(config, settings, out, resume, **options)
     if job is not None and options.get("workers") not in (None, job.ranks):
         log.warning("torchrun started %d workers, so --workers %s does not apply.", job.ranks, wanted.workers)
@@ -59,7 +59,7 @@ def run(
     with reproducible_torch(threads), retained_heap():
         if wanted.workers == 1:
             return train(lambda experiment: InProcessRunner(experiment.host().serve))
-        return lead(wanted, job, train)
+        return run_coordinator(wanted, job, train)
 
 
 def _train(

@@ -1,40 +1,42 @@
-"""What a coordinator and a worker say to each other, and how long they wait.
+"""The messages between the coordinator and a worker.
 
-Every message is a payload with a `type`:
+Every message is a payload with a `type`. The coordinator sends:
 
-    coordinator to worker    start, request ..., stop
-    worker to coordinator    ready, then response and notice ...; or failed or stuck, at any time
+    start       first: the config and the worker's number
+    request     a client's request, with an id
+    stop        last: the run's result, or its error
+
+A worker sends:
+
+    ready       once its data and kernels are loaded: its `run_facts` and its device
+    response    a client's response, with the request's id
+    notice      a line for the coordinator's log
+    failed      an error
+    stuck       that a batch has passed its time limit
 """
 
+import json
 import traceback
-from dataclasses import dataclass
+from dataclasses import asdict
+
+import torch
 
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.payload import Payload
+from fedgraph.runs.differences import config_facts, setup_facts
+from fedgraph.runs.experiment import Experiment
 
-#: How long one side waits for the other to hang up, or for its own step to end, once the job is over.
-GRACE_SECONDS = 5.0
 
-
-@dataclass(frozen=True)
-class Limits:
-    """The seconds after which a process counts as hung.
-
-    Attributes:
-        step: To finish a batch, or to be ready once rank 0 is. This is the config key `worker_timeout`.
-    """
-
-    step: float
-
-    @property
-    def silence(self) -> float:
-        """To give any sign of life. A thread gives two a second, however long a step takes."""
-        return min(self.step, 30.0)
-
-    @property
-    def joining(self) -> float:
-        """To start, import torch and connect."""
-        return max(self.step, 120.0)
+def run_facts(experiment: Experiment) -> Payload:
+    """The options, data and software that must be the same in every process, as plain values."""
+    facts = {
+        "fedgraph version": experiment.setup.version,
+        "torch version": str(torch.__version__),
+        **config_facts(asdict(experiment.config)),
+        "device": experiment.device.type,
+        **setup_facts(experiment.setup),
+    }
+    return json.loads(json.dumps(facts))
 
 
 def error_to_payload(error: BaseException) -> Payload:

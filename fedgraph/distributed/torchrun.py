@@ -1,4 +1,4 @@
-"""This process's place in a job that torchrun started."""
+"""This process's rank, network address and termination in a job that torchrun started."""
 
 import ipaddress
 import os
@@ -13,9 +13,10 @@ from functools import cache
 from itertools import count
 from typing import Self
 
-from torch.distributed import PrefixStore, Store, rendezvous
+from torch import distributed
+from torch.distributed import PrefixStore, Store
 
-from fedgraph.distributed.link import LOOPBACK, MeetingPoint
+from fedgraph.distributed.connection import LOOPBACK, Rendezvous
 from fedgraph.errors import RunError
 
 # A script may make several runs, and torchrun's store outlives each of them.
@@ -40,11 +41,11 @@ class TorchrunJob:
         rank, ranks, local_rank, local_ranks = (int(os.environ[name]) for name in names)
         return cls(rank, ranks, local_rank, local_ranks, next(_runs_so_far))
 
-    def meeting_point(self, rank: int) -> MeetingPoint:
-        """Where `rank` meets the coordinator."""
+    def rendezvous(self, rank: int) -> Rendezvous:
+        """For the connection between `rank` and the coordinator."""
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
         prefix = f"fedgraph/attempt-{attempt}/run-{self.run_number}/rank-{rank}"
-        return MeetingPoint(PrefixStore(prefix, _store()), self._interface())
+        return Rendezvous(PrefixStore(prefix, _store()), self._interface())
 
     def _interface(self) -> str:
         """Loopback on a single node. Otherwise the one that was asked for, or that leads to rank 0's node."""
@@ -66,10 +67,10 @@ class TorchrunJob:
 
 @cache
 def _store() -> Store:
-    # torchrun's own store is up before any rank starts, so if it does not answer, its node has given up.
+    # torchrun's own store is up before any rank starts, so if it does not answer, its node has exited.
     seconds = 30 if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True" else 600
     try:
-        store, _, _ = next(rendezvous("env://", timeout=timedelta(seconds=seconds)))
+        store, _, _ = next(distributed.rendezvous("env://", timeout=timedelta(seconds=seconds)))
     except RuntimeError as error:
         address = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
         raise RunError(f"Cannot reach torchrun at {address} ({error}). See the output of rank 0.") from None
@@ -78,7 +79,7 @@ def _store() -> Store:
 
 @contextmanager
 def explaining_termination(check: Callable[[], None]) -> Iterator[None]:
-    """When one rank fails, torchrun sends SIGTERM to the others. Live long enough to name the cause.
+    """When one rank fails, torchrun sends SIGTERM to the others. Turn it into an error that names the cause.
 
     Args:
         check: Raises that cause, if there is one.
@@ -89,8 +90,13 @@ def explaining_termination(check: Callable[[], None]) -> Iterator[None]:
 
     def explain(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        check()
-        raise RunError("torchrun ended the job. Repeat the command with --resume to continue.")
+        cause = "torchrun ended the job."
+        try:
+            check()
+        except ConnectionError as lost:
+            # A signal may interrupt code that handles OSError, and would take this for a fault of its file.
+            cause = str(lost)
+        raise RunError(f"{cause} Repeat the command with --resume to continue.")
 
     previous = signal.signal(signal.SIGTERM, explain)
     try:

@@ -12,43 +12,43 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from fedgraph.distributed.processes import child_process
-from fedgraph.distributed.stopwatch import TICK_SECONDS, Stopwatch
+from fedgraph.distributed.child_process import child_process
+from fedgraph.distributed.timeouts import GRACE_SECONDS, POLL_SECONDS, Stopwatch, Timeouts
 
 
 @contextmanager
-def killed_if_frozen(seconds: float) -> Iterator[None]:
-    """Within the block, this process is killed if none of its threads runs for `seconds`."""
-    left = threading.Event()
-    with child_process(__name__, os.getpid(), seconds) as sentinel:
+def killed_if_frozen(timeouts: Timeouts) -> Iterator[None]:
+    """Within the block, this process is killed if no thread of it runs until the others have given up."""
+    finished = threading.Event()
+    with child_process(__name__, os.getpid(), timeouts.heartbeat + GRACE_SECONDS) as watchdog:
 
-        def reassure() -> None:
-            assert sentinel.stdin is not None
+        def send_heartbeats() -> None:
+            assert watchdog.stdin is not None
             with suppress(BrokenPipeError):
-                while not left.wait(TICK_SECONDS):
-                    sentinel.stdin.write(b".")
+                while not finished.wait(POLL_SECONDS):
+                    watchdog.stdin.write(b".")
 
-        thread = threading.Thread(target=reassure, name="fedgraph-sentinel", daemon=True)
+        thread = threading.Thread(target=send_heartbeats, name="fedgraph-watchdog", daemon=True)
         thread.start()
         try:
             yield
         finally:
-            left.set()
+            finished.set()
             thread.join()
 
 
-def _guard(parent: int, seconds: float) -> None:
+def _watch(parent: int, seconds: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    quiet = Stopwatch()
-    while quiet.read() < seconds:
-        if select.select([sys.stdin], [], [], TICK_SECONDS)[0]:
+    since_heartbeat = Stopwatch()
+    while since_heartbeat.read() < seconds:
+        if select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
             if not os.read(sys.stdin.fileno(), 4096):
                 return
-            quiet.reset()
+            since_heartbeat.reset()
     if os.getppid() == parent:
         os.kill(parent, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    _guard(int(sys.argv[1]), float(sys.argv[2]))
+    _watch(int(sys.argv[1]), float(sys.argv[2]))

@@ -1,142 +1,97 @@
-"""A worker: it serves requests one at a time, and keeps nothing between them."""
+"""A worker's side of a run: it loads the data of its clients, and serves the coordinator's requests."""
 
 import logging
-import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from queue import SimpleQueue
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from fedgraph.console import log
-from fedgraph.distributed.link import WORKER, Link, MeetingPoint
-from fedgraph.distributed.protocol import GRACE_SECONDS, Limits, error_to_payload
-from fedgraph.distributed.stopwatch import TICK_SECONDS, Stopwatch
-from fedgraph.errors import RunError
-from fedgraph.federation.payload import Payload, decode
-from fedgraph.federation.runner import Request, Response
+import numpy as np
+import torch
+from torch.distributed import FileStore
+from torch_geometric.data import Batch
 
-Serve = Callable[[Request], Response]
+from fedgraph.config import RunConfig, load_config
+from fedgraph.console import log, stderr, stdout
+from fedgraph.distributed.connection import Rendezvous
+from fedgraph.distributed.protocol import error_from_payload, run_facts
+from fedgraph.distributed.runner import assign_owners
+from fedgraph.distributed.timeouts import Timeouts
+from fedgraph.distributed.torchrun import TorchrunJob
+from fedgraph.distributed.watchdog import killed_if_frozen
+from fedgraph.distributed.worker_loop import Serve, WorkerLoop
+from fedgraph.federation.payload import Payload
+from fedgraph.runs.experiment import Experiment
+from fedgraph.runs.summary import RunResult
+from fedgraph.training.allocator import retained_heap
+from fedgraph.training.device import processor_name, reproducible_torch, worker_device
+from fedgraph.training.task import ClientData
 
-
-class _JobOver(BaseException):
-    """Leaves a request half done. It is no `Exception`, so that a method's own handlers let it pass."""
-
-
-class Worker:
-    """The main thread computes. A second one watches it and the coordinator.
-
-    Attributes:
-        client_names: For messages. Set it while preparing.
-    """
-
-    def __init__(self, place: MeetingPoint, limits: Limits) -> None:
-        self.client_names: list[str] = []
-        self._limits = limits
-        self._inbox: SimpleQueue[Payload | None] = SimpleQueue()
-        self._farewell: Payload | None = None
-        self._request: Request | None = None
-        self._since_progress = Stopwatch()
-        self._returned = threading.Event()
-        self._link = Link(place, WORKER, self._take)
-
-    def work(self, prepare: Callable[[Payload], tuple[Serve, Payload]]) -> Payload:
-        """Serve until the job is over, and return the coordinator's `stop` message.
-
-        Args:
-            prepare: From the `start` message, makes what serves requests and the `ready` message.
-        """
-        watcher = threading.Thread(target=self._watch, name="fedgraph-watch", daemon=True)
-        watcher.start()
-        try:
-            try:
-                self._serve(prepare)
-            except _JobOver:
-                pass
-            except Exception as error:
-                self._request = None
-                self._link.send("failed", **error_to_payload(error))
-            while self._farewell is None:
-                self._inbox.get()
-            return self._farewell
-        finally:
-            self._returned.set()
-            watcher.join()
-            self._link.close()
-
-    def note_progress(self) -> None:
-        """Call this for every batch: a client may take any time, as long as its batches keep coming."""
-        if self._farewell is not None:
-            raise _JobOver
-        self._since_progress.reset()
-
-    def _serve(self, prepare: Callable[[Payload], tuple[Serve, Payload]]) -> None:
-        start = self._next_message()
-        self._limits = Limits(start["timeout"])
-        serve, ready = prepare(start)
-        self._link.send("ready", **ready)
-        with _forwarding_notices(self._link):
-            while True:
-                message = self._next_message()
-                self._request = Request(**message["request"])
-                response = serve(self._request)
-                self._request = None
-                self._link.send("response", ticket=message["ticket"], response=vars(response))
-
-    def _next_message(self) -> Payload:
-        message = self._inbox.get()
-        self.note_progress()
-        assert message is not None
-        return message
-
-    def _take(self, content: bytes | None) -> None:
-        if content is None:
-            self._give_up("died, or its connection broke")
-        elif (message := decode(content))["type"] == "stop":
-            self._end(message)
-        else:
-            self._inbox.put(message)
-
-    def _give_up(self, what: str) -> None:
-        error = RunError(f"The coordinator {what}. See the output of rank 0, then continue with --resume.")
-        self._end({"error": error_to_payload(error), "unannounced": True})
-
-    def _end(self, farewell: Payload) -> None:
-        self._farewell = self._farewell or farewell
-        self._inbox.put(None)
-
-    def _watch(self) -> None:
-        while self._farewell is None and not self._returned.wait(TICK_SECONDS):
-            if what := self._link.overdue(self._limits):
-                self._give_up(what)
-            request = self._request
-            if request is not None and self._since_progress.read() > self._limits.step:
-                self._report_stuck(request)
-        if not self._returned.wait(GRACE_SECONDS):
-            # The main thread is in a step that nothing can interrupt, and a worker has nothing to save.
-            if self._farewell and "error" in self._farewell:
-                print(f"Error: {self._farewell['error']['text']}", file=sys.stderr, flush=True)
-            os._exit(1)
-
-    def _report_stuck(self, request: Request) -> None:
-        self._request = None
-        self._link.send(
-            "stuck",
-            text=f"finished no batch of client '{self.client_names[request.client]}' in "
-            f"{self._limits.step:g} s. If a batch really takes that long, raise it with "
-            "--set worker_timeout=SECONDS",
-        )
+#: Makes a worker's configuration, given the coordinator's as `base`.
+Configure = Callable[..., RunConfig]
 
 
-@contextmanager
-def _forwarding_notices(link: Link) -> Iterator[None]:
-    class Forwarder(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            link.send("notice", level=record.levelno, text=record.getMessage())
+def run_local_worker(store_file: str, number: int) -> None:
+    """Run as a child of the coordinator, which reports every error except that it was lost itself."""
+    stop_message = _serve(Rendezvous(FileStore(store_file, -1)), number, load_config, watchdog=False)
+    if stop_message.get("coordinator_lost"):
+        sys.exit(f"Error: {stop_message['error']['text']}" if number == 0 else 1)
 
-    handler = Forwarder()
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
+
+def run_torchrun_worker(job: TorchrunJob, configure: Configure) -> RunResult:
+    """Run as a rank other than 0, and return rank 0's result. Its error is printed once per node."""
+    stdout.quiet = stderr.quiet = True
+    stop_message = _serve(job.rendezvous(job.rank), job.local_rank, configure, watchdog=True)
+    if "error" not in stop_message:
+        return RunResult(Path(stop_message["path"]), stop_message["summary"])
+    if job.local_rank == 0 or stop_message.get("coordinator_lost"):
+        raise error_from_payload(stop_message["error"])
+    raise SystemExit(2 if stop_message["error"]["bad_input"] else 1)
+
+
+def _serve(rendezvous: Rendezvous, local_number: int, configure: Configure, watchdog: bool) -> Payload:
+    # Notices about the data and the kernels would only repeat the coordinator's.
+    log.addHandler(logging.NullHandler())
+    loop = WorkerLoop(rendezvous, Timeouts(RunConfig.worker_timeout))
+    with ExitStack() as stack:
+
+        def prepare(start: Payload) -> tuple[Serve, Payload]:
+            if watchdog:
+                stack.enter_context(killed_if_frozen(Timeouts(start["timeout"])))
+            log.setLevel(start["log_level"])
+            config = configure(base=start["config"])
+            threads = config.threads or start["config"]["threads"]
+            stack.enter_context(reproducible_torch(threads))
+            stack.enter_context(retained_heap())
+            device = worker_device(config.device, local_number)
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            experiment = Experiment.prepare(replace(config, threads=threads), device)
+            loop.client_names = [client.name for client in experiment.clients]
+            owned = _owned_clients(
+                experiment, start["number"], start["config"]["workers"], loop.note_progress
+            )
+            return replace(experiment, client_data=owned).host().serve, {
+                "facts": run_facts(experiment),
+                "fallback": experiment.setup.fallback_reason,
+                "processor": processor_name(device),
+                "device": str(device),
+            }
+
+        return loop.run(prepare)
+
+
+def _owned_clients(
+    experiment: Experiment, number: int, workers: int, on_batch: Callable[[], None]
+) -> list[ClientData]:
+    """The clients that this worker owns. Their batches count as its progress."""
+
+    def load(data: ClientData, clips: np.ndarray, rng: np.random.Generator | None) -> Batch:
+        on_batch()
+        return data.load(clips, rng)
+
+    owners = assign_owners(experiment.clients, workers)
+    owned = [data for data in experiment.client_data if owners[data.client.index] == number]
+    return [replace(data, load=partial(load, data)) for data in owned]

@@ -9,17 +9,17 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main(store_file: str, parent: str, number: str) -> None:
-    # Ctrl-C reaches the whole process group, and the coordinator answers for all of it.
+    # Ctrl-C reaches the whole process group, and the coordinator handles it for all.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
         # Elsewhere a worker ends when it finds the connection closed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != int(parent):
             return
-    # Only now, since importing torch takes seconds.
-    from fedgraph.distributed.worker_session import follow_parent
+    # Imported after the signals are set up, because importing torch takes seconds.
+    from fedgraph.distributed.worker import run_local_worker
 
-    follow_parent(store_file, int(number))
+    run_local_worker(store_file, int(number))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The workers, as the coordinator sees them: it sends, receives, and learns by name who failed."""
+"""The coordinator's connections to its workers, and the detection of a worker that has failed."""
 
 import time
 from collections import deque
@@ -8,104 +8,111 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from fedgraph.console import log
-from fedgraph.distributed.link import COORDINATOR, Link, MeetingPoint
-from fedgraph.distributed.protocol import GRACE_SECONDS, Limits, error_from_payload
-from fedgraph.distributed.stopwatch import TICK_SECONDS, Stopwatch
+from fedgraph.distributed.connection import COORDINATOR, Connection, Rendezvous
+from fedgraph.distributed.protocol import error_from_payload
+from fedgraph.distributed.timeouts import GRACE_SECONDS, POLL_SECONDS, Stopwatch, Timeouts
 from fedgraph.errors import RunError
 from fedgraph.federation.payload import Payload, decode
 
 
-class WorkerLostError(RunError):
+class WorkerLostError(RunError, ConnectionError):
     """A worker died or hung."""
 
 
 @dataclass(frozen=True)
-class Recruit:
-    """A worker that is about to join.
+class WorkerProcess:
+    """How to reach one worker's process.
 
     Attributes:
-        fate: For a child process, says how it ended, waiting up to the given seconds. None while it runs.
+        describe_exit: Waits up to the given seconds, and says how the process ended.
+            It returns None while the process runs, and always for a torchrun rank.
     """
 
-    place: MeetingPoint
-    fate: Callable[[float], str | None] = lambda seconds: None
+    rendezvous: Rendezvous
+    describe_exit: Callable[[float], str | None] = lambda seconds: None
 
 
-class Crew:
-    def __init__(self, recruits: Sequence[Recruit], limits: Limits) -> None:
-        self._recruits, self._limits = recruits, limits
-        self._inbox: SimpleQueue[tuple[int, bytes | None]] = SimpleQueue()
+class WorkerPool:
+    """Sends messages to workers by number, and receives from all of them."""
+
+    def __init__(self, processes: Sequence[WorkerProcess], timeouts: Timeouts) -> None:
+        self._processes, self._timeouts = processes, timeouts
+        self._incoming: SimpleQueue[tuple[int, bytes | None]] = SimpleQueue()
         self._arrived: deque[tuple[int, Payload]] = deque()
         self._ready: set[int] = set()
         self._unreachable: int | None = None
-        self._next_inspection = 0.0
-        self._links = [
-            Link(recruit.place, COORDINATOR, partial(self._post, worker))
-            for worker, recruit in enumerate(recruits)
+        self._next_health_check = 0.0
+        self._connections = [
+            Connection(process.rendezvous, COORDINATOR, partial(self._enqueue, worker))
+            for worker, process in enumerate(processes)
         ]
 
     def __len__(self) -> int:
-        return len(self._links)
+        return len(self._connections)
 
     def name(self, worker: int) -> str:
-        peer = self._links[worker].peer
+        peer = self._connections[worker].peer
         return f"Worker {worker} ({peer})" if peer else f"Worker {worker}"
 
     def send(self, worker: int, kind: str, **fields: object) -> None:
-        self._links[worker].send(kind, **fields)
+        self._connections[worker].send(kind, **fields)
 
-    def muster(self) -> list[Payload]:
+    def wait_until_ready(self) -> list[Payload]:
         """Each worker's `ready` message. Call it when the coordinator itself is ready."""
-        behind = Stopwatch()
+        waited = Stopwatch()
         while late := [worker for worker in range(len(self)) if worker not in self._ready]:
-            if not all(link.joined for link in self._links):
-                behind.reset()  # joining has a limit of its own
-            elif behind.read() > self._limits.step:
+            if not all(connection.connected for connection in self._connections):
+                waited.reset()  # connecting has a limit of its own
+            elif waited.read() > self._timeouts.step:
                 raise self._lost(
                     late[0],
-                    f"was still loading its data or kernels {self._limits.step:g} s after rank 0 was ready. "
-                    "If it really takes that long, raise the limit with --set worker_timeout=SECONDS",
+                    f"was still loading its data or kernels {self._timeouts.step:g} s after rank 0 was "
+                    "ready. If it really takes that long, raise the limit with --set worker_timeout=SECONDS",
                 )
-            self.check(TICK_SECONDS)
-        reports = dict(self._arrived)
+            self.check(POLL_SECONDS)
+        messages = dict(self._arrived)
         self._arrived.clear()
-        return [reports[worker] for worker in range(len(self))]
+        return [messages[worker] for worker in range(len(self))]
 
-    def receive(self) -> tuple[int, Payload]:
+    def receive(self) -> Payload:
         """The next message from any worker. Raises as soon as one of them fails, dies or hangs."""
         self.check()
         while not self._arrived:
-            self.check(TICK_SECONDS)
-        return self._arrived.popleft()
+            self.check(POLL_SECONDS)
+        return self._arrived.popleft()[1]
 
     def check(self, seconds: float = 0) -> None:
         """Raise any failure that is known by now, or that becomes known within `seconds`."""
         try:
-            self._take(*self._inbox.get(timeout=seconds))
+            self._handle(*self._incoming.get(timeout=seconds))
             while True:
-                self._take(*self._inbox.get_nowait())
+                self._handle(*self._incoming.get_nowait())
         except Empty:
-            self._inspect()
+            self._check_health()
 
-    def dismiss(self, farewell: Payload) -> None:
-        """Tell every worker that the job is over, and hang up."""
-        for link in self._links:
-            link.send("stop", **farewell)
+    def stop(self, stop_message: Payload) -> None:
+        """Tell every worker that the job is over, and disconnect."""
+        for connection in self._connections:
+            connection.send("stop", **stop_message)
         deadline = time.monotonic() + GRACE_SECONDS
-        for worker, link in enumerate(self._links):
-            if worker != self._unreachable and self._recruits[worker].fate(0) is None:
-                link.await_hang_up(deadline - time.monotonic())
-        for link in self._links:
-            link.close()
+        for worker, connection in enumerate(self._connections):
+            if worker != self._unreachable and self._processes[worker].describe_exit(0) is None:
+                connection.wait_for_disconnect(deadline - time.monotonic())
+        for connection in self._connections:
+            connection.close()
 
-    def _post(self, worker: int, content: bytes | None) -> None:
-        self._inbox.put((worker, content))
+    def _enqueue(self, worker: int, content: bytes | None) -> None:
+        self._incoming.put((worker, content))
 
-    def _take(self, worker: int, content: bytes | None) -> None:
+    def _handle(self, worker: int, content: bytes | None) -> None:
         if content is None:
-            link = self._links[worker]
-            ended = "died, or its connection broke" if link.joined else f"could not connect ({link.cause})"
-            raise self._lost(worker, self._recruits[worker].fate(1) or ended)
+            connection = self._connections[worker]
+            ended = (
+                "died, or its connection broke"
+                if connection.connected
+                else f"could not connect ({connection.cause})"
+            )
+            raise self._lost(worker, self._processes[worker].describe_exit(1) or ended)
         message = decode(content)
         if message["type"] == "notice":
             log.log(message["level"], "Worker %d: %s", worker, message["text"])
@@ -119,14 +126,14 @@ class Crew:
             self._ready.add(worker)
             self._arrived.append((worker, message))
 
-    def _inspect(self) -> None:
-        if time.monotonic() < self._next_inspection:
+    def _check_health(self) -> None:
+        if time.monotonic() < self._next_health_check:
             return
-        self._next_inspection = time.monotonic() + TICK_SECONDS / 2
-        for worker, (recruit, link) in enumerate(zip(self._recruits, self._links, strict=True)):
-            if what := recruit.fate(0) or link.overdue(self._limits):
-                raise self._lost(worker, what)
+        self._next_health_check = time.monotonic() + POLL_SECONDS / 2
+        for worker, (process, connection) in enumerate(zip(self._processes, self._connections, strict=True)):
+            if problem := process.describe_exit(0) or connection.overdue(self._timeouts):
+                raise self._lost(worker, problem)
 
-    def _lost(self, worker: int, what: str) -> WorkerLostError:
+    def _lost(self, worker: int, problem: str) -> WorkerLostError:
         self._unreachable = worker
-        return WorkerLostError(f"{self.name(worker)} {what}.")
+        return WorkerLostError(f"{self.name(worker)} {problem}.")

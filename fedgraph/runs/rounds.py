@@ -9,7 +9,6 @@ from typing import Any
 
 from fedgraph.config import RunConfig
 from fedgraph.console import log, progress_bar
-from fedgraph.distributed.worker_pool import WorkerLostError
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint
 from fedgraph.federation.checkpoint.writer import Draft
@@ -62,7 +61,7 @@ def conduct(
             _write_report(folder)
         summary = summarise(config, setup, checkpoint, resumed_from)
         write_text(folder.summary_file, json.dumps(summary, indent=2) + "\n")
-    except (OSError, WorkerLostError) as error:
+    except OSError as error:  # a full disk, or a lost worker
         raise RunError(
             f"The run in {folder.path} stopped: {str(error).rstrip('.')}. Its finished rounds are safe. "
             f"Remove the cause, then repeat the command with --resume --out {shlex.quote(str(folder.path))}"

@@ -8,16 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributed import HashStore
 
-from fedgraph.distributed.link import COORDINATOR, WORKER, Link, MeetingPoint
-from fedgraph.distributed.ownership import LOOK_AHEAD, assign_owners
-from fedgraph.distributed.runner import ShardedRunner
-from fedgraph.distributed.stopwatch import Stopwatch
+from fedgraph.distributed.connection import COORDINATOR, WORKER, Connection, Rendezvous
+from fedgraph.distributed.runner import LOOK_AHEAD, DistributedRunner, assign_owners
+from fedgraph.distributed.timeouts import Stopwatch
 from fedgraph.federation.payload import decode
 from fedgraph.federation.runner import Request
 from fedgraph.training.task import Client
 
 
-class ShufflingCrew:
+class ShufflingPool:
     """Two workers that echo their requests, in any order."""
 
     def __init__(self):
@@ -26,10 +25,10 @@ class ShufflingCrew:
     def __len__(self):
         return 2
 
-    def send(self, worker, kind, ticket, request):
+    def send(self, worker, kind, id, request):
         self.sent.append((worker, request["client"]))
         response = {"client": request["client"], "reply": request["message"]}
-        self.pending.append((worker, {"ticket": ticket, "response": response}))
+        self.pending.append({"id": id, "response": response})
 
     def receive(self):
         return self.pending.pop(self._rng.randrange(len(self.pending)))
@@ -40,17 +39,17 @@ def requests(topic):
 
 
 def test_responses_come_in_client_order_and_few_are_held():
-    crew, owners = ShufflingCrew(), [client % 2 for client in range(200)]
+    pool, owners = ShufflingPool(), [client % 2 for client in range(200)]
     order = []
-    for response in ShardedRunner(crew, owners).exchange(range(200), requests("train")):
-        assert len(crew.sent) - len(order) <= 2 * LOOK_AHEAD
+    for response in DistributedRunner(pool, owners).exchange(range(200), requests("train")):
+        assert len(pool.sent) - len(order) <= 2 * LOOK_AHEAD
         order.append(response.client)
     assert order == list(range(200))
-    assert crew.sent == list(zip(owners, order, strict=True))
+    assert pool.sent == list(zip(owners, order, strict=True))
 
 
 def test_an_exchange_may_be_interrupted_by_another_or_abandoned():
-    runner, clients = ShardedRunner(ShufflingCrew(), [0, 1] * 20), range(40)
+    runner, clients = DistributedRunner(ShufflingPool(), [0, 1] * 20), range(40)
     outer, abandoned = (runner.exchange(clients, requests(topic)) for topic in ("outer", "abandoned"))
     first = next(outer)
     next(abandoned)
@@ -75,9 +74,12 @@ def test_unseen_clients_are_shared_out_too():
     assert owners == [0, 1, 1, 0, 0]
 
 
-def test_a_link_carries_a_large_message_and_tells_when_the_other_end_has_gone():
-    place, inbox = MeetingPoint(HashStore()), SimpleQueue()
-    near, far = Link(place, COORDINATOR, lambda content: None), Link(place, WORKER, inbox.put)
+def test_a_connection_carries_a_large_message_and_tells_when_the_other_end_has_gone():
+    rendezvous, inbox = Rendezvous(HashStore()), SimpleQueue()
+    near, far = (
+        Connection(rendezvous, COORDINATOR, lambda content: None),
+        Connection(rendezvous, WORKER, inbox.put),
+    )
     weights = torch.arange(3_000_001)
     try:
         near.send("request", weights=weights)

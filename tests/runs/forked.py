@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from fedgraph.cli.app import main
-from fedgraph.distributed import coordinator_session as leading
+from fedgraph.distributed import coordinator
 
 PATIENCE_SECONDS = 180
 
@@ -73,7 +73,7 @@ def _run(arguments, environment, output, before):
     for descriptor in (1, 2):
         os.dup2(output.fileno(), descriptor)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    leading.child_process = _forked_child
+    coordinator.child_process = _forked_child
     sys.argv = ["fedgraph", *arguments]
     if before:
         before()

@@ -1,4 +1,4 @@
-"""Child processes of this interpreter."""
+"""Starts a Python module as a child process, and describes how it ended."""
 
 import os
 import signal
@@ -14,7 +14,7 @@ def child_process(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Run a module for the length of a block.
 
-    Unlike `multiprocessing`, this never runs the caller's script again, so that needs no `__main__` guard.
+    Unlike `multiprocessing`, this does not run the caller's script again, so it needs no `__main__` guard.
     """
     import_path = os.pathsep.join(entry or "." for entry in sys.path)
     process = subprocess.Popen(
@@ -30,8 +30,8 @@ def child_process(
         process.communicate()
 
 
-def fate(process: "subprocess.Popen[bytes]", seconds: float) -> str | None:
-    """How a process ended, or None if it is still there after `seconds`."""
+def describe_exit(process: "subprocess.Popen[bytes]", seconds: float) -> str | None:
+    """How a process ended, or None if it is still running after `seconds`."""
     try:
         code = process.wait(seconds)
     except subprocess.TimeoutExpired:

@@ -15,7 +15,7 @@ from tests.runs.quick import QUICK_FLAGS, quick_run
 from tests.runs.toy import SITES, Faulty, Witness, result_of, summary_of
 
 slow = pytest.mark.slow
-IMPATIENT = "--set=worker_timeout=4"
+SHORT_TIMEOUT = "--set=worker_timeout=4"
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -45,7 +45,7 @@ def test_a_worker_keeps_its_clients_and_holds_its_share_of_the_clips(launch, tmp
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"),
+    ("fault", "message"),
     [
         ("SIGKILL", "died of signal 9"),
         ("raise", "failed: Traceback"),
@@ -53,12 +53,12 @@ def test_a_worker_keeps_its_clients_and_holds_its_share_of_the_clips(launch, tmp
         pytest.param("SIGSTOP", "gave no sign of life for 4 s", marks=slow),
     ],
 )
-def test_a_failing_worker_is_named_and_ends_the_job(launch, unbroken, tmp_path, monkeypatch, fault, told):
+def test_a_failing_worker_is_named_and_ends_the_job(launch, unbroken, tmp_path, monkeypatch, fault, message):
     with monkeypatch.context() as patch:
         patch.setenv("TOY_FAULT", fault)
-        output = launch(tmp_path, Faulty, "--workers=2", *[IMPATIENT] * ("4 s" in told), code=1).stdout
+        output = launch(tmp_path, Faulty, "--workers=2", *[SHORT_TIMEOUT] * ("4 s" in message), code=1).stdout
     pid = re.search(r"fault in pid (\d+)", output)[1]
-    assert re.search(rf"Worker 1 \(pid {pid} on \S+\) {told}", output), output
+    assert re.search(rf"Worker 1 \(pid {pid} on \S+\) {message}", output), output
 
     launch(tmp_path, Faulty, "--resume", "--workers=1")
     assert result_of(tmp_path) == unbroken(Faulty)
@@ -67,7 +67,7 @@ def test_a_failing_worker_is_named_and_ends_the_job(launch, unbroken, tmp_path, 
 @slow
 def test_a_worker_that_hangs_before_it_is_ready_is_named(launch, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_FAULT", "hang while loading")
-    output = launch(tmp_path, "apfl", "--workers=2", IMPATIENT, code=1).stdout
+    output = launch(tmp_path, "apfl", "--workers=2", SHORT_TIMEOUT, code=1).stdout
     assert re.search(r"Worker 0 \(pid \d+ on \S+\) was still loading its data or kernels 4 s after", output)
 
 
@@ -75,7 +75,10 @@ def test_a_worker_that_hangs_before_it_is_ready_is_named(launch, tmp_path, monke
 def test_a_client_may_take_longer_than_the_limit_while_its_batches_keep_coming(launch, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_FAULT", "dawdle")
     everyone = "--set=federation.participation=1"
-    assert "fault in pid" in launch(tmp_path, Faulty, "--workers=2", "--rounds=2", everyone, IMPATIENT).stdout
+    assert (
+        "fault in pid"
+        in launch(tmp_path, Faulty, "--workers=2", "--rounds=2", everyone, SHORT_TIMEOUT).stdout
+    )
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])

@@ -62,10 +62,10 @@ def test_two_nodes_give_the_result_of_one_process(two_nodes, recordings, unbroke
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"), [("SIGKILL", "died, or its connection broke"), ("SIGSTOP", "gave no sign of life")]
+    ("fault", "message"), [("SIGKILL", "died, or its connection broke"), ("SIGSTOP", "gave no sign of life")]
 )
 def test_a_lost_rank_is_named_and_one_process_finishes_the_run(
-    two_nodes, recordings, here, unbroken, tmp_path, monkeypatch, fault, told
+    two_nodes, recordings, here, unbroken, tmp_path, monkeypatch, fault, message
 ):
     out = tmp_path / "run"
     with monkeypatch.context() as patch:
@@ -74,7 +74,7 @@ def test_a_lost_rank_is_named_and_one_process_finishes_the_run(
 
     assert codes == [1, 1], logs
     pid = re.search(r"fault in pid (\d+)", logs[1])[1]
-    assert re.search(rf"Worker 1 \(pid {pid} on \S+\) {told}", logs[0]), logs[0]
+    assert re.search(rf"Worker 1 \(pid {pid} on \S+\) {message}", logs[0]), logs[0]
     assert here(out, Faulty, "--resume", "--workers=1").returncode == 0
     assert result_of(out) == unbroken(Faulty)
 

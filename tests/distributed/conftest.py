@@ -1,0 +1,1 @@
+from tests.runs.conftest import here, launch, recordings, start, unbroken  # noqa: F401
