@@ -1,4 +1,4 @@
-"""From a configuration to clients with their clips."""
+"""Loads a data set, splits it and forms its clients."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self

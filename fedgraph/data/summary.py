@@ -1,4 +1,4 @@
-"""What a data set holds and how it is shared out, as plain values."""
+"""The summary of a data set and its clients that `fedgraph data info` prints."""
 
 from typing import Any
 

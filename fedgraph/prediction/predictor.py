@@ -1,4 +1,4 @@
-"""A run's model, with the run's own reading and preprocessing in front of it."""
+"""Labels clips with a run's model, after reading and preprocessing them as the run did."""
 
 import os
 from collections.abc import Iterator, Sequence

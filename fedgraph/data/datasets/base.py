@@ -1,4 +1,4 @@
-"""What a data set tells the rest of the package."""
+"""The interface of a data set."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path

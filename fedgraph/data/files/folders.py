@@ -23,7 +23,7 @@ class Folder(NamedTuple):
     files: list[os.DirEntry[str]]
 
 
-def is_litter(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Hidden files, and what macOS adds to a zip."""
     return name.startswith(".") or name == "__MACOSX"
 
@@ -41,7 +41,7 @@ def list_folders(root: Path) -> Iterator[Folder]:
         stamp = _stamp(Path(folder))
         try:
             with os.scandir(folder) as listing:
-                entries = sorted((e for e in listing if not is_litter(e.name)), key=lambda e: e.name)
+                entries = sorted((e for e in listing if not is_hidden(e.name)), key=lambda e: e.name)
             folders = [entry for entry in reversed(entries) if entry.is_dir()]
         except OSError as error:
             raise InputError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None

@@ -14,7 +14,7 @@ from typing import IO, Self
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from fedgraph.console import progress_bar
-from fedgraph.data.files.folders import MAX_FILES, is_litter, list_folders, signature
+from fedgraph.data.files.folders import MAX_FILES, is_hidden, list_folders, signature
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 
@@ -120,7 +120,7 @@ class FileTree:
             name = member.filename.replace("\\", "/")
             if member.flag_bits & 1:
                 raise InputError(f"{file.path} is protected by a password. Unzip it first.")
-            if "__MACOSX/" in name or is_litter(name.rpartition("/")[2]):
+            if "__MACOSX/" in name or is_hidden(name.rpartition("/")[2]):
                 continue
             if name.endswith("/"):
                 self.folders.add(f"{file.path}/{name[:-1]}")

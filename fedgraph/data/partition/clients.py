@@ -1,4 +1,4 @@
-"""Which client holds which clips."""
+"""Divides the clips among clients."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ def make_clients(
 ) -> list[ClientSplit]:
     """The clients that train, in order of name, and then the unseen ones."""
     if config.clients_by in SYNTHETIC_PARTITIONS:
-        return _deal(store.labels, np.flatnonzero(train), np.flatnonzero(test), config, rng)
+        return _synthetic_clients(store.labels, np.flatnonzero(train), np.flatnonzero(test), config, rng)
     names, owners = np.unique(_client_names(store, str(config.clients_by)), return_inverse=True)
     groups = np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum()[:-1])
     clients = [
@@ -77,7 +77,7 @@ def _warn_of_one_sided_classes(store: ClipStore, client: ClientSplit) -> None:
             log.warning("Client '%s' has no %s clips%s.", client.name, side, detail)
 
 
-def _deal(
+def _synthetic_clients(
     labels: Indices, train: Indices, test: Indices, config: DataConfig, rng: np.random.Generator
 ) -> list[ClientSplit]:
     """Synthetic clients. Each one's test clips follow the label proportions of its training clips."""

@@ -1,4 +1,4 @@
-"""Which clips train and which are scored."""
+"""Divides the clips into training clips and scored clips."""
 
 import numpy as np
 

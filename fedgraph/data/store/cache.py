@@ -1,4 +1,4 @@
-"""Read once: a data set's store is kept in the cache until its source changes."""
+"""Keeps a data set's clip store in the cache until its source changes."""
 
 import hashlib
 import shutil
@@ -69,7 +69,7 @@ def _open_if_current(folder: Path, signature: str) -> ClipStore | None:
 def _build(folder: Path, signature: str, read: Callable[[], Contents]) -> ClipStore:
     partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)  # what a killed build left
-    # Recordings of patients are for this user's eyes only.
+    # Only this user may read the recordings of patients.
     partial.mkdir(mode=0o700)
     try:
         write_store(partial, read(), signature)

@@ -1,4 +1,4 @@
-"""What a data set's reader hands to the clip store."""
+"""The records that a data set's reader passes to the clip store."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class ClipRecord:
         source: Where it was read from.
         subject: Who is in it. Empty if that is not known.
         site: Where it was recorded. Empty if that is not known.
-        tags: Further columns of the index. Splits and clients understand `theme`, `setup`, `split`
+        tags: Further columns of the index. Splits and clients use `theme`, `setup`, `split`
             (`train`, `val` or `test`) and `recording` (clips that share one stay on one side of a split).
     """
 

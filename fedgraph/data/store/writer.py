@@ -39,9 +39,9 @@ def clean_clip(coordinates: Floats, layout: Layout) -> Floats:
     clip = np.zeros((persons, frames, joints, 3), dtype="<f4")
     with np.errstate(over="ignore", invalid="ignore"):
         clip[..., :channels] = coordinates
-    sound = np.abs(clip) < MAX_COORDINATE
-    if not sound.all():
-        clip[~(sound[..., 0] & sound[..., 1] & sound[..., 2])] = np.nan
+    valid = np.abs(clip) < MAX_COORDINATE
+    if not valid.all():
+        clip[~(valid[..., 0] & valid[..., 1] & valid[..., 2])] = np.nan
     present = ~np.isnan(clip[..., 0]).all(axis=(1, 2))
     if not present.any():
         raise InputError("no frame has a person in it")

@@ -10,7 +10,7 @@ def contents(root, **options):
         return {file.path.removeprefix(f"{root}/"): file.read() for file in tree.files(**options)}
 
 
-def test_folders_and_nested_zips_read_alike_without_litter(tmp_path):
+def test_folders_and_nested_zips_read_alike_without_hidden_files(tmp_path):
     inner = zipped({"b\\c.txt": b"c", "empty/": b"", "__MACOSX/b/c.txt": b"", "b/._c.txt": b""})
     outer = zipped({"in/inner.ZIP": inner})
     write_files(tmp_path, {"a.txt": b"a", "x/outer.zip": outer, ".DS_Store": b"", "__MACOSX/a.txt": b""})

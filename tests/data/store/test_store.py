@@ -76,7 +76,7 @@ def test_a_layout_picks_joints_by_name(tmp_path):
         store.with_layout("smpl24")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems hand pages back at their leisure")
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems release pages later")
 def test_reading_every_clip_leaves_memory_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr("fedgraph.data.store.reader._RESIDENT_BYTES", 8 * 2**20)
     store = make_store(tmp_path, [record(frames=1000)] * 200)  # 60 MB

@@ -46,7 +46,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class _Read:
-    """A clip that waits in the spool, since the shared layout is known only once all have been read."""
+    """A clip that is kept in a temporary file, since the shared layout is known only once all have been read."""
 
     listed: Listed
     layout: Layout
@@ -62,7 +62,7 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
     listed = sorted(
         listed, key=lambda clip: (_recording_key(clip), clip.entry.start or 0, clip.entry.end or 0)
     )
-    spool = tempfile.TemporaryFile(dir=cache_dir("stores"))  # noqa: SIM115 (`_items` closes it)
+    scratch = tempfile.TemporaryFile(dir=cache_dir("stores"))  # noqa: SIM115 (`_items` closes it)
     reads: list[_Read] = []
     skipped: list[Skipped] = []
     notices: list[str] = []
@@ -78,7 +78,7 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
                     skipped += [_skip(clip, error, labels) for clip in clips]
                     continue
                 notices += recording.notices
-                reads += _spool(clips, recording, spool, manifest)
+                reads += _write_clips(clips, recording, scratch, manifest)
         if not reads:
             raise InputError(
                 f"None of the {len(listed)} clips in {manifest} can be used. "
@@ -88,10 +88,10 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
         if layout.up.endswith("z") and any(read.is_flat for read in reads):
             layout = replace(layout, up="y")  # dropping z must drop the depth, not the height
     except BaseException:
-        spool.close()
+        scratch.close()
         raise
-    told = [*_few(notices), *_few(_duplicates(reads, manifest)), *_losses(reads, layout)]
-    items = _items(reads, spool, layout, labels, [*skipped, *map(Notice, told)])
+    messages = [*_first_ten(notices), *_first_ten(_duplicates(reads, manifest)), *_reductions(reads, layout)]
+    items = _items(reads, scratch, layout, labels, [*skipped, *map(Notice, messages)])
     return Contents(layout, classes, items, list(dict.fromkeys(read.layout for read in reads)))
 
 
@@ -119,7 +119,9 @@ def _skip(clip: Listed, error: InputError, labels: dict[str, int]) -> Skipped:
     return Skipped(clip.source, named, labels[clip.entry.label])
 
 
-def _spool(clips: list[Listed], recording: Recording, spool: IO[bytes], manifest: str) -> Iterator[_Read]:
+def _write_clips(
+    clips: list[Listed], recording: Recording, scratch: IO[bytes], manifest: str
+) -> Iterator[_Read]:
     is_flat = recording.is_flat and bool(recording.tracks)
     for clip in clips:
         try:
@@ -127,7 +129,7 @@ def _spool(clips: list[Listed], recording: Recording, spool: IO[bytes], manifest
         except InputError as error:
             raise InputError(f"{manifest}, line {clip.entry.line}: {error}") from None
         coordinates = recording.clip(span)
-        np.save(spool, coordinates)
+        np.save(scratch, coordinates)
         digest = hashlib.sha256(coordinates.tobytes()).digest() if len(coordinates) else b""
         yield _Read(clip, recording.layout, is_flat, len(recording.people(span)[1]), digest)
 
@@ -147,18 +149,18 @@ def _training_layout(reads: list[_Read], declared: Layout | None) -> Layout:
 
 
 def _items(
-    reads: list[_Read], spool: IO[bytes], layout: Layout, labels: dict[str, int], others: list[Item]
+    reads: list[_Read], scratch: IO[bytes], layout: Layout, labels: dict[str, int], others: list[Item]
 ) -> Iterator[Item]:
     recordings: dict[Place | None, str] = {}
-    with spool:
-        spool.seek(0)
+    with scratch:
+        scratch.seek(0)
         for read in reads:
             entry = read.listed.entry
             # Numbered, so that the store's fingerprint does not depend on where the folder lies.
             recording = recordings.setdefault(read.listed.place, str(len(recordings)))
             tags = {"split": entry.split, "recording": recording, "dimensions": "2" if read.is_flat else "3"}
             tags |= {"part": read.listed.part, "dropped_tracks": str(read.dropped_tracks)}
-            clip = convert_clip(np.load(spool), read.layout, layout)
+            clip = convert_clip(np.load(scratch), read.layout, layout)
             yield ClipRecord(clip, labels[entry.label], read.listed.source, entry.subject, entry.site, tags)
     yield from others
 
@@ -177,8 +179,8 @@ def _duplicates(reads: list[_Read], manifest: str) -> Iterator[str]:
             )
 
 
-def _losses(reads: list[_Read], layout: Layout) -> Iterator[str]:
-    """What is given up so that all clips fit one model."""
+def _reductions(reads: list[_Read], layout: Layout) -> Iterator[str]:
+    """Warnings of the joints and the depth that are dropped so that all clips fit one model."""
     if larger := sorted({read.layout.name for read in reads if read.layout.num_joints > layout.num_joints}):
         yield (
             f"Clips in {' and '.join(larger)} are reduced to the {layout.num_joints} shared joints: "
@@ -189,7 +191,7 @@ def _losses(reads: list[_Read], layout: Layout) -> Iterator[str]:
         yield f"{flat} of the {len(reads)} clips are 2D, so by default the depth of the others is dropped."
 
 
-def _few(notices: Iterable[str]) -> list[str]:
+def _first_ten(notices: Iterable[str]) -> list[str]:
     distinct = list(dict.fromkeys(notices))
     rest = len(distinct) - _NOTICES_KEPT
     return distinct[:_NOTICES_KEPT] + [f"... and {rest} more like these."] * (rest > 0)

@@ -97,7 +97,7 @@ def read_manifest(text: str, name: object) -> list[Entry]:
             )
     for column in ("label", "subject", "site"):
         cells[column] = _one_spelling(cells[column])
-        _warn_of_near_twins(cells[column], column, name)
+        _warn_of_similar_spellings(cells[column], column, name)
     return [
         _entry({column: values[index] for column, values in cells.items()}, row.line, name)
         for index, row in enumerate(table.rows)
@@ -120,7 +120,7 @@ def _one_spelling(values: Iterable[str]) -> list[str]:
     return [spellings[fold(value)] for value in values]
 
 
-def _warn_of_near_twins(values: list[str], column: str, name: object) -> None:
+def _warn_of_similar_spellings(values: list[str], column: str, name: object) -> None:
     """`007` and `7`, or `arm raise` and `arm_raise`, may be one or two. Only the user can tell."""
     alike = defaultdict(list)
     for value in sorted(set(values)):

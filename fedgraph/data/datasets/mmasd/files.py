@@ -26,7 +26,7 @@ _CLIP = re.compile(
 _COPY_MARK = re.compile(r"\(\d+\)")
 _FRAME = re.compile(r"(?:frame_)?(\d{1,12}) *(?:\(\d+\))? *\.npz", re.IGNORECASE)
 # The other trees of the download, which are unpacked only if the best is not found.
-_LESSER_ZIP = re.compile(r"(2d_openpose|romp_[23]d_coordinates)( *\(\d+\))?\.zip$", re.IGNORECASE)
+_FALLBACK_ZIP = re.compile(r"(2d_openpose|romp_[23]d_coordinates)( *\(\d+\))?\.zip$", re.IGNORECASE)
 
 
 class Release(NamedTuple):
@@ -91,12 +91,12 @@ def find_clips(tree: FileTree) -> Listing:
     """The clips of the most informative tree under `tree`."""
     postponed: list[str] = []
 
-    def is_promising(path: str) -> bool:
-        if _LESSER_ZIP.search(path):
+    def is_preferred(path: str) -> bool:
+        if _FALLBACK_ZIP.search(path):
             postponed.append(path)
-        return not _LESSER_ZIP.search(path)
+        return not _FALLBACK_ZIP.search(path)
 
-    groups = group_files(tree.files(is_promising))
+    groups = group_files(tree.files(is_preferred))
     releases = _sort_by_release(groups)
     if postponed and not releases.keys() & _BY_PREFERENCE[:2]:
         groups = group_files(tree.files(lambda path: "openpose" not in path.rpartition("/")[2].lower()))
@@ -112,7 +112,7 @@ def find_clips(tree: FileTree) -> Listing:
         if more:
             log.warning("Not using %s, though %d of its clips are not in %s.", other, len(more), chosen)
     taken = {found.path for release in usable for found in releases[release]}
-    skipped = _leftovers(groups, (groups.keys() | tree.folders) - taken, releases[chosen])
+    skipped = _unusable(groups, (groups.keys() | tree.folders) - taken, releases[chosen])
     return Listing(chosen, clips, list(skipped))
 
 
@@ -168,7 +168,7 @@ def _merge_copies(clips: list[Found]) -> list[Found]:
     return sorted(merged.values(), key=lambda found: (found.label, found.key))
 
 
-def _leftovers(filled: Collection[str], paths: set[str], chosen: list[Found]) -> Iterator[Skipped]:
+def _unusable(filled: Collection[str], paths: set[str], chosen: list[Found]) -> Iterator[Skipped]:
     """Those of `paths` that lie among the chosen clips and are no use. `filled` are those with frames."""
     known = {found.key for found in chosen}
     class_folders = {_parent(found.path) for found in chosen}

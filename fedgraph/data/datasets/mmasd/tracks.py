@@ -1,4 +1,4 @@
-"""From the files of one MMASD clip to the people in it."""
+"""Reads the people in one MMASD clip."""
 
 from collections import Counter
 from dataclasses import replace

@@ -82,7 +82,7 @@ def test_a_fault_is_named_with_its_line(text, message):
         entries(text)
 
 
-def test_likely_slips_are_pointed_out_and_left_as_they_are(caplog):
+def test_likely_typos_are_pointed_out_and_left_as_they_are(caplog):
     found = entries(f"{HEADER},sight,spilt\na,arm raise,007,,\nb,arm_raise,7,,")
     assert [(entry.label, entry.subject) for entry in found] == [("arm raise", "007"), ("arm_raise", "7")]
     assert "subject '007' and subject '7' count as two" in caplog.text

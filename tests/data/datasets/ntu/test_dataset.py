@@ -68,7 +68,7 @@ def test_the_two_zips_serve_both_data_sets(folder, tmp_path, caplog):
     assert load(tmp_path, "ntu120").store.labels[-2:].tolist() == [60, 119]
 
 
-def test_a_clip_held_twice_counts_once_and_a_sound_copy_wins(tmp_path, caplog):
+def test_a_clip_held_twice_counts_once_and_a_readable_copy_is_used(tmp_path, caplog):
     write_zip(tmp_path, CLIPS)
     (write_folder(tmp_path / "a", CLIPS) / f"{NAMES[0]}.skeleton").write_text("5\n1\n")
     (tmp_path / f"{NAMES[1]}.skeleton").write_text("5\n1\n")
