@@ -5,11 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-Dataset = Annotated[str | None, Option(help="demo, mmasd, irds, ntu60, ntu120 or folder.")]
+Dataset = Annotated[
+    str | None, Option(help="demo, mmasd, irds, kinder-gator, nw-ucla, ntu60, ntu120 or folder.")
+]
 Data = Annotated[Path | None, Option(help="The download, or the folder of your recordings.")]
 Layout = Annotated[str | None, Option(help="A joint layout's name, or a layout file.")]
 ClientsBy = Annotated[
-    str | None, Option(help="site, theme, subject, setup, subject-setup, iid or dirichlet.")
+    str | None,
+    Option(help="site, theme, subject, setup, camera, subject-setup, subject-camera, iid or dirichlet."),
 ]
 Clients = Annotated[int | None, Option(help="The number of clients, for iid and dirichlet.")]
 Split = Annotated[str | None, Option(help="subject, random, xsub, xview or xsetup.")]

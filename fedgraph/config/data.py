@@ -7,7 +7,17 @@ from typing import Any, Self
 
 from fedgraph.errors import InputError, unknown_name
 
-CLIENTS_BY = ("site", "theme", "subject", "setup", "subject-setup", "iid", "dirichlet")
+CLIENTS_BY = (
+    "site",
+    "theme",
+    "subject",
+    "setup",
+    "camera",
+    "subject-setup",
+    "subject-camera",
+    "iid",
+    "dirichlet",
+)
 NORMALISATIONS = ("none", "centre", "scale", "facing", "view")
 SAMPLINGS = ("uniform", "stgat", "freqmixformer")
 STREAMS = ("joint", "bone", "motion", "bone-motion")

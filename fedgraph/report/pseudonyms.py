@@ -19,7 +19,7 @@ def display_names(run: SavedRun, real_names: bool) -> tuple[Callable[[str], str]
     if run.config.data.clients_by == "subject":
         both = _numbered("Subject", subjects | set(run.client_names), salt)
         return both, both
-    names_a_subject = run.config.data.clients_by == "subject-setup"
+    names_a_subject = run.config.data.clients_by in ("subject-setup", "subject-camera")
     clients = _numbered("Client", set(run.client_names), salt) if names_a_subject else str
     return clients, _numbered("Subject", subjects, salt)
 

@@ -10,6 +10,8 @@ DATASETS = {
     "demo": ("demo.dataset", "Demo"),
     "mmasd": ("mmasd.dataset", "MMASD"),
     "irds": ("irds", "IRDS"),
+    "kinder-gator": ("kinder_gator", "KinderGator"),
+    "nw-ucla": ("nw_ucla", "NWUCLA"),
     "ntu60": ("ntu.dataset", "NTU60"),
     "ntu120": ("ntu.dataset", "NTU120"),
     "folder": ("folder.dataset", "Folder"),

@@ -4,7 +4,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fedgraph.config.data import DataConfig
+from fedgraph.console import log
 from fedgraph.data.arrays import Mask
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError
@@ -16,11 +19,13 @@ class Dataset(ABC):
     Attributes:
         synthetic: Whether its clips are generated.
         splits: The values of `--split` that it takes, the default first.
+        test_subjects: Those that `--split subject` holds out, if its protocol names them.
         how_to_get: What to tell a user who gave no `--data`.
     """
 
     synthetic = False
     splits: tuple[str, ...] = ("subject", "random")
+    test_subjects: tuple[str, ...] = ()
     how_to_get = "Pass its folder or zip with --data PATH."
 
     def locate(self, config: DataConfig) -> Path | None:
@@ -44,7 +49,23 @@ class Dataset(ABC):
 
         It is not asked if the clips carry a `split` tag, which overrides every protocol.
         """
-        return None
+        if not self.uses_test_subjects(config):
+            return None
+        test = np.isin(store.subjects, self.test_subjects)
+        if test.all() or not test.any():
+            log.warning(
+                "This part of %s does not allow the usual test subjects. Choosing others.", config.dataset
+            )
+            return None
+        return test
+
+    def uses_test_subjects(self, config: DataConfig) -> bool:
+        is_default = config.split == "subject" and config.test_fraction == DataConfig.test_fraction
+        return bool(self.test_subjects) and is_default
+
+    def validation_folds(self, store: ClipStore, config: DataConfig) -> list[Mask]:
+        """The clips that each of the protocol's own folds scores. Without any, the package folds subjects."""
+        return []
 
     def default_clients_by(self, store: ClipStore, split: str) -> str:
         return "site" if store.has("site") else "subject" if store.has("subject") else "iid"

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from fedgraph.config.data import DataConfig
-from fedgraph.console import log, progress_bar
-from fedgraph.data.arrays import Floats, Mask
+from fedgraph.console import progress_bar
+from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.download import DOWNLOADS
 from fedgraph.data.files.tree import File, FileTree
@@ -45,6 +45,7 @@ JOINTS = 25
 
 
 class IRDS(Dataset):
+    test_subjects = TEST_SUBJECTS
     how_to_get = "Run `fedgraph data download irds`, or pass SkeletonData.zip or its folder with --data PATH."
 
     def locate(self, config: DataConfig) -> Path | None:
@@ -56,15 +57,6 @@ class IRDS(Dataset):
             contents = Contents(get_layout("ntu25"), CLASSES, self._read(tree))
             store = cached_store("irds", str(tree.root), tree.signature(".txt"), lambda: contents)
         return store.with_layout(config.layout)
-
-    def test_clips(self, store: ClipStore, config: DataConfig) -> Mask | None:
-        if config.split != "subject" or config.test_fraction != DataConfig.test_fraction:
-            return None
-        test = np.isin(store.subjects, TEST_SUBJECTS)
-        if test.all() or not test.any():
-            log.warning("This part of IRDS does not allow the usual test subjects. Choosing others.")
-            return None
-        return test
 
     def _read(self, tree: FileTree) -> Iterator[Item]:
         copies: dict[str, list[File]] = {}

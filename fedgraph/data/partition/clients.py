@@ -59,7 +59,7 @@ def _client_names(store: ClipStore, clients_by: str) -> Names:
     tags = clients_by.split("-")
     for tag in tags:
         if not store.has(tag):
-            possible = [name for name in ("site", "theme", "subject", "setup") if store.has(name)]
+            possible = [name for name in ("site", "theme", "subject", "setup", "camera") if store.has(name)]
             raise InputError(
                 f"--clients-by {clients_by} needs each clip's {tag}, and this data has no {tag} ids for "
                 f"{(store.tag(tag) == '').sum()} of its {len(store)} clips. "

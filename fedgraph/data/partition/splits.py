@@ -47,10 +47,7 @@ def split_clips(
         train = ~test
 
     if config.validation and train.any():
-        test = store.tag("split") == "val"
-        if config.folds or config.fold or not test.any():
-            test = _fold(store, train, store.subjects if store.has("subject") else _recordings(store), config)
-            train = train & ~test
+        train, test = _validation(store, dataset, config, train)
     for side, clips in (("training", train), ("test", test)):
         if not clips.any():
             raise InputError(
@@ -83,6 +80,24 @@ def _test_clips(store: ClipStore, dataset: Dataset, config: DataConfig, rng: np.
             "Holding out %d of %d subjects, since %d would leave classes untested.", tested, count, fewest
         )
     return test
+
+
+def _validation(store: ClipStore, dataset: Dataset, config: DataConfig, train: Mask) -> tuple[Mask, Mask]:
+    """The training clips divided again: as they are marked, by the protocol's folds, or by subject."""
+    marked = store.tag("split") == "val"
+    if marked.any() and not (config.folds or config.fold):
+        return train, marked
+    own = dataset.validation_folds(store, config)
+    if own and config.folds in (None, len(own)):
+        if config.fold >= len(own):
+            raise InputError(
+                f"data.fold is {config.fold}, but {config.dataset} has the validation folds 0 to "
+                f"{len(own) - 1}. Choose one of them, or set data.folds to divide the subjects anew."
+            )
+        scored = train & own[config.fold]
+    else:
+        scored = _fold(store, train, store.subjects if store.has("subject") else _recordings(store), config)
+    return train & ~scored, scored
 
 
 def _fixed(store: ClipStore, config: DataConfig) -> tuple[Mask, Mask]:

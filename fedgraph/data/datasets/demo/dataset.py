@@ -32,7 +32,7 @@ class Demo(Dataset):
         if config.path:
             raise InputError(
                 f"--data {config.path} was given, but the data set is demo, which is generated. "
-                "Say what the path holds with --dataset mmasd, irds, ntu60, ntu120 or folder."
+                "Say what the path holds with --dataset: folder, or a name from `fedgraph run --help`."
             )
 
     def open(self, config: DataConfig) -> ClipStore:

@@ -46,7 +46,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class _Read:
-    """A clip that is kept in a temporary file, since the shared layout is known only once all have been read."""
+    """A clip in the temporary file. The shared layout is known only once all have been read."""
 
     listed: Listed
     layout: Layout
