@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from typing import Self
 
 from torch import distributed
 from torch.distributed import PrefixStore, Store
 
+from fedgraph.console import log
 from fedgraph.distributed.connection import LOOPBACK, Rendezvous
 from fedgraph.errors import RunError
 
@@ -45,8 +46,9 @@ class TorchrunJob:
         """For the connection between `rank` and the coordinator."""
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
         prefix = f"fedgraph/attempt-{attempt}/run-{self.run_number}/rank-{rank}"
-        return Rendezvous(PrefixStore(prefix, _store()), self._interface())
+        return Rendezvous(PrefixStore(prefix, _store()), self._interface)
 
+    @cached_property
     def _interface(self) -> str:
         """Loopback on a single node. Otherwise the one that was asked for, or that leads to rank 0's node."""
         if self.local_ranks == self.ranks:
@@ -59,6 +61,12 @@ class TorchrunJob:
         # Both ends must pick the same family, so IPv4 goes first.
         family, kind, _, _, address = min(found, key=lambda entry: entry[0])
         if ipaddress.ip_address(address[0]).is_loopback:
+            if self.rank == 0:
+                log.warning(
+                    "Rank 0's address, %s, is a loopback address on this node, so workers on other machines "
+                    "cannot connect. Name each node's network interface, as in GLOO_SOCKET_IFNAME=eth0.",
+                    os.environ["MASTER_ADDR"],
+                )
             return LOOPBACK
         with socket.socket(family, kind) as probe:
             probe.connect(address)  # this picks a route, and sends nothing
