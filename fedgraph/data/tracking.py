@@ -9,10 +9,10 @@ from fedgraph.data.arrays import Floats, Indices
 
 # How far a person may move between two sightings, as a share of the diagonal of their bounding box.
 GATE = 0.4
-# A track that is new, or that has missed a frame, yields by this much to one that is established,
-# so that a passing double detection does not take over the person whom it doubled.
-_DOUBT = 0.2
-# Just above any match within the gate, so that one good match beats two far-fetched ones.
+# The extra cost of continuing a track that is new or has missed a frame. It keeps a brief duplicate
+# detection from replacing an established track.
+_NEW_TRACK_COST = 0.2
+# Just above any match within the gate, so that one good match beats two poor ones.
 _UNMATCHED = 1.5
 
 
@@ -63,8 +63,8 @@ def track_people(
         moved = np.abs(places[latest, None] - places[rows]) / reach
         # Build and posture tell apart two people whose paths cross.
         changed = np.fmin(np.abs(joints[latest, None] - joints[rows]) / reach[..., None], 1).mean(axis=2)
-        doubt = _DOUBT * ((missed > 0) + 1 / sightings[latest])
-        cost = np.where(moved <= 1, (moved + 2 * changed) / 3 + doubt[:, None], _UNMATCHED)
+        penalty = _NEW_TRACK_COST * ((missed > 0) + 1 / sightings[latest])
+        cost = np.where(moved <= 1, (moved + 2 * changed) / 3 + penalty[:, None], _UNMATCHED)
         for old, new in zip(*linear_sum_assignment(cost), strict=True):
             if cost[old, new] < _UNMATCHED:
                 owners[rows[new]] = owners[latest[old]]

@@ -1,1 +1,1 @@
-"""Video to skeletons, on the machine that holds the video."""
+"""Extracts skeletons from video, on the machine that holds the video."""

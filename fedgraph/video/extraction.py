@@ -21,7 +21,7 @@ SECONDS_BETWEEN_SAVES = 10
 
 @dataclass(frozen=True)
 class Extracted:
-    """What became of one video. `empty` says for each frame whether nobody was found in it."""
+    """The result for one video. `empty` says for each frame whether nobody was found in it."""
 
     video: Path
     skeleton: Path
@@ -87,7 +87,7 @@ def _extract(path: Path, folder: OutputFolder, title: str) -> Extracted:
         skeleton = folder.skeleton_path(path)
         was_finished = skeleton.exists()
         if not was_finished:
-            frames = _follow(video, unfinished(skeleton), title)
+            frames = _estimate_poses(video, unfinished(skeleton), title)
             if not frames:
                 raise InputError(f"No frame of {path} can be decoded. Convert it to MP4 (H.264).")
             if len(frames) < 0.95 * video.stated_frames:  # containers only estimate their length
@@ -98,7 +98,7 @@ def _extract(path: Path, folder: OutputFolder, title: str) -> Extracted:
     return Extracted(path, skeleton, np.all(np.isnan(load_frames(skeleton)), axis=(1, 2)), was_finished)
 
 
-def _follow(video: Video, checkpoint: Path, title: str) -> list[np.ndarray]:
+def _estimate_poses(video: Video, checkpoint: Path, title: str) -> list[np.ndarray]:
     frames = load_frames(checkpoint)
     if frames:
         log.info(f"{title}: continuing from frame {len(frames)}.")

@@ -1,4 +1,4 @@
-"""The folder that extraction fills: one array per video, a manifest, and a note of what is finished."""
+"""The folder that extraction fills: one array per video, a manifest, and an index of the videos."""
 
 import csv
 import hashlib
@@ -71,7 +71,7 @@ class OutputFolder:
 
 
 def unfinished(skeleton: Path) -> Path:
-    """Where the frames done so far wait until the video is finished."""
+    """The file that holds the frames done so far."""
     return skeleton.with_name(f".{skeleton.name}.unfinished")
 
 

@@ -80,7 +80,7 @@ class Video:
 
 @contextmanager
 def native_logs_hidden() -> Iterator[None]:
-    """Drop what TensorFlow Lite and FFmpeg print, which tears the progress bar. Python's output stays."""
+    """Drop what TensorFlow Lite and FFmpeg print, which breaks up the progress bar. Python's output stays."""
     sys.stderr.flush()
     with ExitStack() as stack:
         terminal = stack.enter_context(os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace"))

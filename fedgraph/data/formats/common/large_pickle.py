@@ -15,7 +15,7 @@ from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.errors import InputError
 
 # Anything this long is an array's content, and not a key or a name.
-_SPILLED_LENGTH = 1024
+_MIN_CONTENT_LENGTH = 1024
 _CONTENT_OPCODES = pickle.BINBYTES + pickle.BINUNICODE + pickle.BINSTRING + pickle.BYTEARRAY8
 
 
@@ -69,7 +69,7 @@ def _spilling(read_opcode: Callable[[Any], None]) -> Callable[[Any], None]:
     def read_and_spill(unpickler: Any) -> None:
         read_opcode(unpickler)
         content, scratch = unpickler.stack[-1], unpickler.scratch
-        if len(content) >= _SPILLED_LENGTH:
+        if len(content) >= _MIN_CONTENT_LENGTH:
             is_text, start = isinstance(content, str), scratch.tell()
             size = scratch.write(content.encode() if is_text else content)
             unpickler.stack[-1] = Deferred(_read_back, scratch, start, size, is_text)

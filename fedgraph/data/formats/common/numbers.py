@@ -36,7 +36,7 @@ def parse_numbers(rows: Sequence[Row], name: object) -> np.ndarray:
 
 
 def parse_whole_number(cell: str, where: str) -> int:
-    """A count such as a frame number. `1.000` is refused: it is one in London and a thousand in Berlin."""
+    """A count such as a frame number. `1.000` is refused, since it can mean one or a thousand."""
     tidy = _tidied(cell)
     if _EITHER_WAY.fullmatch(tidy):
         raise InputError(f"{where}: '{cell}' can be read two ways. Write a whole number with no separator.")

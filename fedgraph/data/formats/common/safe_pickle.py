@@ -1,7 +1,7 @@
 """Other people's pickles, read through an allow-list of NumPy arrays and builtin containers.
 
 A pickle is a program that may call anything it can name. Here it can name only what `_ALLOWED` holds.
-NumPy's own constructors can be talked into reading bytes as pointers, so checked stand-ins take their place.
+NumPy's own constructors can be made to read bytes as pointers, so checked replacements are used.
 """
 
 import math
@@ -19,7 +19,7 @@ class RefusedPickleError(InputError):
 
 
 class _Dtype:
-    """A plain dtype: a type code and a byte order. The pickle's flags and fields are not believed."""
+    """A plain dtype: a type code and a byte order. The pickle's flags and fields are ignored."""
 
     def __init__(self, code: str, *_align_and_copy: bool) -> None:
         self.value = np.dtype(str(code))
