@@ -3,9 +3,11 @@ import json
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from fedgraph import __version__
 from fedgraph.data.datasets.download import DOWNLOADS
 from tests.data.stores import zipped
 
@@ -15,7 +17,9 @@ ZIP = zipped({f"Simplified/{subject}_18_0_1_1_sit.txt": "1," * 75 for subject in
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        self.send_response(self.server.status)
+        self.server.agent = self.headers["User-Agent"]
+        self.send_response(429 if self.server.requests <= self.server.busy_for else self.server.status)
+        self.send_header("Retry-After", "7")
         self.send_header("Content-Length", str(len(ZIP)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -27,7 +31,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.body, server.requests = 200, ZIP, 0
+        server.status, server.body, server.requests, server.busy_for = 200, ZIP, 0, 0
         url, digest = (
             f"http://127.0.0.1:{server.server_port}/a.zip?download=1",
             hashlib.sha256(ZIP).hexdigest(),
@@ -72,6 +76,17 @@ def test_a_failure_is_explained_and_leaves_nothing(cli, server, tmp_path, status
     assert result.returncode == 1
     assert message in result.stderr
     assert not list((tmp_path / "out").glob("*"))
+
+
+@pytest.mark.parametrize(("busy_for", "code", "waits"), [(2, 0, 2), (99, 1, 5)])
+def test_a_busy_server_is_asked_again_as_late_as_it_says(cli, server, monkeypatch, busy_for, code, waits):
+    slept = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=slept.append))
+    server.busy_for = busy_for
+    result = cli("data", "download", "irds")
+    assert (result.returncode, slept, server.agent) == (code, [7] * waits, f"fedgraph/{__version__}")
+    assert "The server is busy" in result.stderr
+    assert ("HTTP 429" in result.stderr) == bool(code)
 
 
 def test_a_gated_data_set_says_where_to_get_it(cli):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from rich.progress import Progress
-
-from fedgraph.console import progress_bar
+from fedgraph import __version__
+from fedgraph.console import log, progress_bar
 from fedgraph.errors import InputError, RunError
 from fedgraph.paths import cache_dir
+
+_RETRIES = 5
 
 
 @dataclass(frozen=True)
@@ -33,26 +35,30 @@ DOWNLOADS = {
 }
 
 
-class _Megabytes:
-    """Our progress bar, behind the interface that pooch drives."""
+def _fetch(url: str, output_file: str, _pooch: object) -> None:
+    """Write `url` to a file under a progress bar. A busy server is asked again, as late as it says."""
+    import requests
+    from requests.adapters import HTTPAdapter, Retry
 
-    def __init__(self, progress: Progress, description: str) -> None:
-        self.total = 0
-        self._received = 0
-        self._progress = progress
-        self._task = progress.add_task(description, total=None)
+    class AnnouncedRetry(Retry):
+        def sleep(self, response: Any = None) -> None:
+            log.info("The server is busy. Waiting, to try again.")
+            super().sleep(response)
 
-    def update(self, count: int) -> None:
-        self._received += count
-        total = -(-self.total // 10**6) or None
-        done = -(-self._received // 10**6)
-        self._progress.update(self._task, completed=min(done, total or done), total=total)
-
-    def reset(self) -> None:
-        """pooch resets its bar to fill it in one step. Ours is full already."""
-
-    def close(self) -> None:
-        self._progress.refresh()
+    retry = AnnouncedRetry(
+        _RETRIES, connect=0, read=0, status_forcelist=(429, 503), backoff_factor=2, raise_on_status=False
+    )
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        # Zenodo limits the user agents of generic libraries more strictly.
+        headers = {"User-Agent": f"fedgraph/{__version__}"}
+        response = session.get(url, headers=headers, stream=True, timeout=60)
+        response.raise_for_status()
+        megabytes = -(-int(response.headers.get("Content-Length", 0)) // 10**6)
+        with Path(output_file).open("wb") as file, progress_bar() as progress:
+            chunks = response.iter_content(10**6)
+            file.writelines(progress.track(chunks, megabytes or None, description="Downloading (MB)"))
 
 
 def download(source: Download, folder: Path | None = None) -> Path:
@@ -68,10 +74,7 @@ def download(source: Download, folder: Path | None = None) -> Path:
                 return target
             if folder:
                 raise InputError(f"{target} exists and is another file. Move it, or choose another --out.")
-        with progress_bar() as progress:
-            bar = _Megabytes(progress, f"Downloading {source.file_name} (MB)")
-            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=60)
-            pooch.retrieve(source.url, source.sha256, target.name, target.parent, downloader=downloader)
+        pooch.retrieve(source.url, source.sha256, target.name, target.parent, downloader=_fetch)
     except requests.RequestException as error:
         answer = error.response
         cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code}"
