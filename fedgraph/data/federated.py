@@ -1,5 +1,6 @@
 """Loads a data set, splits it and forms its clients."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,13 +8,19 @@ import numpy as np
 
 from fedgraph.config.data import PREPROCESS_DEFAULTS, DataConfig
 from fedgraph.console import log
+from fedgraph.data.arrays import Indices
+from fedgraph.data.checks.duplicates import across_split, check_duplicates
+from fedgraph.data.checks.split import check_clients, check_split
 from fedgraph.data.datasets import get_dataset
+from fedgraph.data.notices import Notice, log_notices
 from fedgraph.data.partition.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
 from fedgraph.data.partition.splits import resolve_split, split_clips
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.transforms.joint_matching import missing_joints
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
+
+_SKIPPED_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class FederatedData:
         config: The configuration, with the data set's defaults filled in.
         persons: How many persons a model sees by default.
         preprocess_defaults: A value for each `PreprocessConfig` key that starts as None, except `frames`.
+        duplicates: The scored clips that are identical to a training clip, as indices into the store.
+        notices: Every warning about the data, its split and its clients.
     """
 
     config: DataConfig
@@ -32,6 +41,8 @@ class FederatedData:
     synthetic: bool
     persons: int
     preprocess_defaults: dict[str, Any]
+    duplicates: Indices
+    notices: list[Notice]
 
     @property
     def layout(self) -> Layout:
@@ -68,6 +79,8 @@ def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
     path = dataset.locate(config)
     config = replace(config, path=None if path is None else str(path))
     store = dataset.open(config)
+    notices = [*store.notices, *_skipped(store), *dataset.check(store, config)]
+    log_notices(notices)
 
     config.split = resolve_split(store, dataset, config.split)
     config.clients_by = config.clients_by or dataset.default_clients_by(store, config.split)
@@ -78,6 +91,21 @@ def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
     train, test = split_clips(store, dataset, config, split_rng)
     clients = make_clients(store, train, test, config, client_rng)
 
+    of_split = [*check_split(store, train, test, config.split), *check_duplicates(store, train, test)]
+    if config.clients_by in ("site", "theme"):
+        of_split += check_clients(store, clients)
+    log_notices(of_split)
+
     persons = dataset.persons(store)
     defaults = {**PREPROCESS_DEFAULTS, "persons": persons, **dataset.preprocess_defaults(store)}
-    return FederatedData(config, store, clients, dataset.synthetic, persons, defaults)
+    duplicates, notices = across_split(store, train, test), notices + of_split
+    return FederatedData(config, store, clients, dataset.synthetic, persons, defaults, duplicates, notices)
+
+
+def _skipped(store: ClipStore) -> Iterator[Notice]:
+    if store.skipped:
+        lines = [f"Skipped {len(store.skipped)} of {len(store) + len(store.skipped)} clips:"]
+        lines += [f"{clip.path}: {clip.reason}" for clip in store.skipped[:_SKIPPED_SHOWN]]
+        if len(store.skipped) > _SKIPPED_SHOWN:
+            lines.append("... `fedgraph data info` lists them all.")
+        yield Notice("skipped", "\n  ".join(lines), store.skipped[0].path)

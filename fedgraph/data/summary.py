@@ -31,6 +31,7 @@ def summarise(data: FederatedData) -> dict[str, Any]:
         "split": data.config.split,
         "clients_by": data.config.clients_by,
         "skipped": [{"path": clip.path, "reason": clip.reason} for clip in store.skipped],
+        "warnings": [{"path": n.path, "kind": n.kind, "message": n.message} for n in data.notices],
         "clients": [
             {
                 "name": client.name,

@@ -1,6 +1,7 @@
 """The interface of a data set."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from fedgraph.config.data import DataConfig
 from fedgraph.console import log
 from fedgraph.data.arrays import Mask
+from fedgraph.data.notices import Notice
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError
 
@@ -43,6 +45,10 @@ class Dataset(ABC):
     @abstractmethod
     def open(self, config: DataConfig) -> ClipStore:
         """The clips, usually through `cached_store`. `config.path` is what `locate` returned."""
+
+    def check(self, store: ClipStore, config: DataConfig) -> Iterable[Notice]:
+        """Warnings about the clips, beyond those that were stored as they were read."""
+        return ()
 
     def test_clips(self, store: ClipStore, config: DataConfig) -> Mask | None:
         """The test clips of the protocol `config.split`. None leaves `subject` and `random` to the package.

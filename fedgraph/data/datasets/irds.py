@@ -14,9 +14,10 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.download import DOWNLOADS
 from fedgraph.data.files.tree import File, FileTree
 from fedgraph.data.formats.kinect_text import read_kinect_text
+from fedgraph.data.notices import Notice
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
-from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
 from fedgraph.data.tracking import stack_tracks
 from fedgraph.data.transforms.gaps import fill_gaps
 from fedgraph.errors import InputError
@@ -93,7 +94,7 @@ class IRDS(Dataset):
                     fill_gaps(frames[None]), label, file.path, subject, f"cohort{subject[0]}", tags
                 )
         if gaps:
-            yield Notice(f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")
+            yield Notice("gaps", f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")
 
 
 def read_irds_text(content: bytes) -> Floats:

@@ -38,7 +38,7 @@ def list_folders(root: Path) -> Iterator[Folder]:
         if (real := os.path.realpath(folder)) in seen:
             continue
         seen.add(real)
-        stamp = _stamp(Path(folder))
+        stamp = file_stamp(Path(folder))
         try:
             with os.scandir(folder) as listing:
                 entries = sorted((e for e in listing if not is_hidden(e.name)), key=lambda e: e.name)
@@ -59,11 +59,11 @@ def signature(root: Path, suffixes: tuple[str, ...]) -> str:
     them is kept in the cache. There, a file that is rewritten in place goes unnoticed.
     """
     if not root.is_dir():
-        return _stamp(root)
+        return file_stamp(root)
     memo = cache_dir("stores") / f"tree-{_digest([str(root), *suffixes])[:16]}.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
         known = json.loads(memo.read_bytes())
-        if all(_stamp(Path(path)) == stamp for path, stamp in known["watched"].items()):
+        if all(file_stamp(Path(path)) == stamp for path, stamp in known["watched"].items()):
             return str(known["signature"])
 
     watched: dict[str, str] = {}
@@ -72,7 +72,7 @@ def signature(root: Path, suffixes: tuple[str, ...]) -> str:
     count = 0
     for folder in list_folders(root):
         files = [entry for entry in folder.files if entry.name.lower().endswith(suffixes)]
-        zips = {entry.path: _stamp(entry) for entry in files if entry.name[-4:].lower() == ".zip"}
+        zips = {entry.path: file_stamp(entry) for entry in files if entry.name[-4:].lower() == ".zip"}
         watched |= {folder.path: folder.stamp, **zips}
         if files:
             coarse += [folder.path, folder.stamp, *zips.values()]
@@ -80,7 +80,7 @@ def signature(root: Path, suffixes: tuple[str, ...]) -> str:
         if len(dated) <= MAX_FILES_DATED:
             dated += files
     if count <= MAX_FILES_DATED:
-        return _digest([entry.path + _stamp(entry) for entry in dated])
+        return _digest([entry.path + file_stamp(entry) for entry in dated])
     with suppress(OSError):  # building the store will report a cache that cannot be written
         memo.parent.mkdir(parents=True, exist_ok=True)
         write_text(memo, json.dumps({"format_version": 1, "signature": _digest(coarse), "watched": watched}))
@@ -91,7 +91,8 @@ def _digest(lines: list[str]) -> str:
     return hashlib.sha256("\0".join(lines).encode(errors="backslashreplace")).hexdigest()
 
 
-def _stamp(file: Path | os.DirEntry[str]) -> str:
+def file_stamp(file: Path | os.DirEntry[str]) -> str:
+    """A file's size and dates, which change when it is written to."""
     try:
         status = file.stat()
     except OSError:  # a broken link, which the reader reports

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedgraph.config.data import DataConfig
-from fedgraph.console import log
 from fedgraph.data.arrays import Indices, Mask, Names
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError
@@ -49,9 +48,6 @@ def make_clients(
             f"--clients {config.clients} cannot be met: clients by {config.clients_by} makes {len(clients)}. "
             "Leave it out, or add --clients-by iid or dirichlet."
         )
-    if config.clients_by in ("site", "theme"):
-        for client in clients:
-            _warn_of_one_sided_classes(store, client)
     return clients
 
 
@@ -66,15 +62,6 @@ def _client_names(store: ClipStore, clients_by: str) -> Names:
                 f"Choose from: {', '.join([*possible, *SYNTHETIC_PARTITIONS])}."
             )
     return np.array(["-".join(values) for values in zip(*map(store.tag, tags), strict=True)])
-
-
-def _warn_of_one_sided_classes(store: ClipStore, client: ClientSplit) -> None:
-    trained, tested = set(store.labels[client.train]), set(store.labels[client.test])
-    for side, labels in (("training", tested - trained), ("test", trained - tested)):
-        if labels:
-            which = ", ".join(store.classes[label] for label in sorted(labels))
-            detail = f" of {which}" if trained and tested else ""
-            log.warning("Client '%s' has no %s clips%s.", client.name, side, detail)
 
 
 def _synthetic_clients(

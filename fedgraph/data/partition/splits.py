@@ -9,7 +9,6 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.partition.subject_folds import divide_subjects, hold_out_subjects
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.text import first_few
 
 # The split's name when the clips themselves say which side they are on.
 FIXED = "fixed"
@@ -54,10 +53,6 @@ def split_clips(
                 f"The split '{config.split}' leaves no {side} clips among these {len(store)}. "
                 "Add clips for that side, or choose another split."
             )
-    _warn_of_shared_subjects(store, train, test, str(config.split))
-    if untrained := [store.classes[at] for at in np.setdiff1d(store.labels[test], store.labels[train])]:
-        named = first_few(untrained, 8)
-        log.warning("These classes have test clips but no training clips, so they score 0: %s.", named)
     return train, test
 
 
@@ -161,15 +156,3 @@ def _subjects(store: ClipStore) -> Names:
             "These clips have no subject ids, so they cannot be split by subject. Use --split random."
         )
     return store.subjects
-
-
-def _warn_of_shared_subjects(store: ClipStore, train: Mask, test: Mask, split: str) -> None:
-    shared = [str(name) for name in np.intersect1d(store.subjects[train], store.subjects[test]) if name]
-    if shared and split != "random":
-        log.warning(
-            "The split '%s' has %d subject(s) in both training and test (%s), so its scores do not "
-            "show how a model does on new people.",
-            split,
-            len(shared),
-            first_few(shared, 8),
-        )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fedgraph.data.arrays import Floats
+from fedgraph.data.notices import Notice
 from fedgraph.skeleton import Layout
 
 
@@ -36,13 +37,6 @@ class Skipped:
     path: str
     reason: str
     label: int | None = None
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A warning about the data. It is stored, and shown each time the data set is opened."""
-
-    text: str
 
 
 Item = ClipRecord | Skipped | Notice

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import math
+import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,8 +14,9 @@ import numpy as np
 
 from fedgraph.config.data import MAX_FRAMES, MAX_PERSONS
 from fedgraph.data.arrays import Floats
+from fedgraph.data.notices import Notice
 from fedgraph.data.store.reader import COORDINATES_FILE, FORMAT_VERSION, HEADER_BYTES, INDEX_FILE
-from fedgraph.data.store.records import ClipRecord, Contents, Notice, Skipped
+from fedgraph.data.store.records import ClipRecord, Contents, Skipped
 from fedgraph.errors import InputError
 from fedgraph.files import flush_to_disk
 from fedgraph.skeleton import Layout
@@ -20,6 +24,15 @@ from fedgraph.skeleton import Layout
 # No sensor reports this, in any unit, and its square still fits a float32.
 MAX_COORDINATE = 1e12
 _ABSENT_NAMED = 10
+
+
+def check_clip_size(persons: int, frames: int) -> None:
+    """Raise an `InputError` with the reason, if the store would not take such a clip."""
+    if frames > MAX_FRAMES or persons > MAX_PERSONS:
+        raise InputError(
+            f"it has {frames:,} frames and {persons} person(s), over the limit of {MAX_FRAMES:,} frames "
+            f"and {MAX_PERSONS} persons"
+        )
 
 
 def clean_clip(coordinates: Floats, layout: Layout) -> Floats:
@@ -34,8 +47,7 @@ def clean_clip(coordinates: Floats, layout: Layout) -> Floats:
             f"(persons, frames, {layout.num_joints}, 2 or 3)"
         )
     persons, frames, joints, channels = coordinates.shape
-    if frames > MAX_FRAMES or persons > MAX_PERSONS:
-        raise InputError(f"it is over the limit of {MAX_FRAMES:,} frames and {MAX_PERSONS} persons")
+    check_clip_size(persons, frames)
     clip = np.zeros((persons, frames, joints, 3), dtype="<f4")
     with np.errstate(over="ignore", invalid="ignore"):
         clip[..., :channels] = coordinates
@@ -55,7 +67,8 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
     sources: list[str] = []
     tags: dict[str, list[str]] = {}
     skipped: list[Skipped] = []
-    notices: list[str] = []
+    notices: list[Notice] = []
+    checksums: list[int] = []
     digest = hashlib.sha256()
 
     def add(record: ClipRecord, file: BinaryIO) -> None:
@@ -66,6 +79,7 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
             return
         file.write(clip.data)
         digest.update(clip.data)
+        checksums.append(zlib.crc32(clip.data))
         own = {"subject": record.subject, "site": record.site, **record.tags}
         for name in own.keys() - tags.keys():
             tags[name] = [""] * len(labels)
@@ -79,7 +93,7 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
         file.seek(HEADER_BYTES)
         for item in contents.items:
             if isinstance(item, Notice):
-                notices.append(item.text)
+                notices.append(item)
             elif isinstance(item, Skipped):
                 skipped.append(item)
             else:
@@ -92,7 +106,9 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
     index: dict[str, Any] = {"layout": contents.layout.to_dict(), "classes": list(contents.classes)}
     index |= {"labels": labels, "shapes": shapes, "tags": tags}
     digest.update(json.dumps(index, sort_keys=True).encode())
-    index |= {"sources": sources, "skipped": [asdict(clip) for clip in skipped], "notices": notices}
+    index |= {"sources": sources, "skipped": [*map(asdict, skipped)], "notices": [*map(asdict, notices)]}
+    originals = _originals(folder / COORDINATES_FILE, shapes, checksums, contents.layout)
+    index |= {"checksums": checksums, "originals": originals}
     index["file_layouts"] = [layout.to_dict() for layout in contents.file_layouts]
     index |= {"format_version": FORMAT_VERSION, "signature": signature, "fingerprint": digest.hexdigest()}
     (folder / INDEX_FILE).write_text(json.dumps(index, default=int), encoding="utf-8")
@@ -100,7 +116,22 @@ def write_store(folder: Path, contents: Contents, signature: str = "") -> None:
         flush_to_disk(folder / name)
 
 
-def _check_classes(classes: Sequence[str], present: set[int], skipped: list[Skipped]) -> list[str]:
+def _originals(path: Path, shapes: list[tuple[int, ...]], checksums: list[int], layout: Layout) -> list[int]:
+    """For each clip, the first that is identical. Only clips that share a checksum are read and compared."""
+    counts, originals = Counter(checksums), list(range(len(shapes)))
+    firsts: dict[tuple[object, ...], int] = {}
+    with path.open("rb") as file:
+        offset = HEADER_BYTES
+        for index, (shape, checksum) in enumerate(zip(shapes, checksums, strict=True)):
+            size = math.prod(shape) * layout.num_joints * 3 * 4
+            if counts[checksum] > 1:
+                file.seek(offset)
+                originals[index] = firsts.setdefault((shape, hashlib.sha256(file.read(size)).digest()), index)
+            offset += size
+    return originals
+
+
+def _check_classes(classes: Sequence[str], present: set[int], skipped: list[Skipped]) -> list[Notice]:
     """Refuse a class that was lost in reading, and return the warning for those that were never there."""
     if not present:
         first = f" The first is {skipped[0].path}: {skipped[0].reason.rstrip('.')}." if skipped else ""
@@ -117,4 +148,5 @@ def _check_classes(classes: Sequence[str], present: set[int], skipped: list[Skip
     if not absent:
         return []
     named = ", ".join(absent[:_ABSENT_NAMED]) + (" and others" if len(absent) > _ABSENT_NAMED else "")
-    return [f"No clips were found for {len(absent)} of the {len(classes)} classes: {named}."]
+    message = f"No clips were found for {len(absent)} of the {len(classes)} classes: {named}."
+    return [Notice("absent_classes", message)]

@@ -76,9 +76,11 @@ def test_one_frame_is_a_clip_and_bad_files_are_skipped(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_protocol_on_the_real_recordings(real_data):
+def test_the_protocol_on_the_real_recordings(real_data, caplog):
     data = load(real_data / "nw-ucla")
     store = data.store
     assert (len(store), len(data.clients), store.skipped, store.notices) == (1484, 10, [], [])
     assert sum(len(client.test) for client in data.clients) == 464
+    assert (len(data.duplicates), set(store.labels[data.duplicates])) == (95, {1, 2})
+    assert caplog.text.count("duplicates of training") == caplog.text.count("95 of the 464") == 1
     assert store.shapes[:, 1].min() == 1

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fedgraph.config.data import DataConfig
+from fedgraph.data.checks.split import check_clients
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.partition.clients import make_clients
 from fedgraph.errors import InputError
@@ -52,7 +53,7 @@ def test_iid_clients_are_equal_and_follow_the_seed():
     assert set(data.clients[0].train) != set(load(seed=1, clients_by="iid").clients[0].train)
 
 
-def test_clients_are_named_in_natural_order_and_one_sided_classes_are_noted(tmp_path, caplog):
+def test_clients_are_named_in_natural_order_and_one_sided_classes_are_noted(tmp_path):
     rows = [(0, "site10"), (0, "site2"), (1, "site2"), (0, "site2")]
     store = make_store(tmp_path, [record(label, "p1", site, setup=site[4:]) for label, site in rows])
     train = np.array([True, True, True, False])
@@ -62,7 +63,11 @@ def test_clients_are_named_in_natural_order_and_one_sided_classes_are_noted(tmp_
 
     assert names("subject-setup") == ["p1-2", "p1-10"]
     assert names("site") == ["site2", "site10"]
-    assert caplog.messages == ["Client 'site2' has no test clips of b.", "Client 'site10' has no test clips."]
+    clients = make_clients(store, train, ~train, DataConfig(clients_by="site"), None)
+    assert [notice.message for notice in check_clients(store, clients)] == [
+        "Client 'site2' has no test clips of b.",
+        "Client 'site10' has no test clips.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fedgraph.config.data import DataConfig
+from fedgraph.data.checks.split import check_split
 from fedgraph.data.datasets.demo.dataset import Demo
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.partition.splits import resolve_split, split_clips
@@ -78,10 +79,12 @@ def test_a_split_in_the_data_overrides_and_warns_of_a_shared_subject(tmp_path, c
     rows = [("ann", "train"), ("bob", "val"), ("ann", "test")]
     store = make_store(tmp_path, [record(0, subject, split=side) for subject, side in rows])
     assert np.array(split(store, validation=True)).tolist() == [[1, 0, 0], [0, 1, 0]]
-    assert "both" not in caplog.text
+    assert "shared_subjects" not in {
+        n.kind for n in check_split(store, *split(store, validation=True), "fixed")
+    }
     assert np.array(split(store, "random")).tolist() == [[1, 0, 0], [0, 0, 1]]
     assert "overrides --split random" in caplog.text
-    assert "both training and test (ann)" in caplog.text
+    assert "both training and test (ann)" in next(check_split(store, *split(store), "fixed")).message
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import json
+import os
 import pickle
 import sys
 import threading
@@ -8,9 +10,11 @@ import numpy as np
 import psutil
 import pytest
 
+from fedgraph.data.notices import Notice
 from fedgraph.data.store.cache import cached_store
-from fedgraph.data.store.records import Contents, Notice, Skipped
-from fedgraph.errors import InputError
+from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.store.records import Contents, Skipped
+from fedgraph.errors import InputError, RunError
 from fedgraph.skeleton import get_layout
 from tests.data.stores import make_store, record
 
@@ -44,7 +48,7 @@ def test_unusable_clips_are_skipped_and_absent_classes_noted(tmp_path):
     store = make_store(tmp_path, [record(0), record(1), empty, coco])
     assert [clip.path for clip in store.skipped] == ["empty", "coco"]
     assert "ntu25" in store.skipped[1].reason
-    assert store.notices == ["No clips were found for 1 of the 3 classes: c."]
+    assert store.notices == [Notice("absent_classes", "No clips were found for 1 of the 3 classes: c.")]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +94,11 @@ class Source:
     """Counts how often it is read."""
 
     def __init__(self, key):
-        self.key, self.reads, self.items = str(key), 0, [record(), Notice("Look out."), Skipped("x", "bad")]
+        self.key, self.reads, self.items = (
+            str(key),
+            0,
+            [record(), Notice("gaps", "Look out."), Skipped("x", "bad")],
+        )
 
     def read(self):
         self.reads += 1
@@ -101,12 +109,11 @@ class Source:
         return cached_store("test", self.key, signature, self.read)
 
 
-def test_a_source_is_read_once_until_it_changes_and_warns_every_time(tmp_path, caplog):
+def test_a_source_is_read_once_until_it_changes_and_keeps_its_warnings(tmp_path):
     source = Source(tmp_path)
     first = source.open()
-    source.open()
-    assert source.reads == 1
-    assert caplog.text.count("Look out.") == caplog.text.count("x: bad") == 2
+    again = source.open()
+    assert (source.reads, again.notices, again.skipped) == (1, source.items[1:2], source.items[2:])
     source.items = [record(frames=9)]
     assert source.open("second").clip(0).shape[1] == 9
     assert first.clip(0).shape[1] == 3
@@ -120,6 +127,69 @@ def test_a_damaged_store_is_rebuilt(tmp_path, caplog, name):
     assert source.open().clip(0).shape == (1, 3, 25, 3)
     assert source.reads == 2
     assert "damaged" in caplog.text
+
+
+def zero_bytes(store):
+    with (store.folder / "coordinates.npy").open("r+b") as file:
+        file.seek(200)
+        file.write(bytes(64))
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Treat every store as one that is too large to verify at each start."""
+    monkeypatch.setattr("fedgraph.data.store.cache._ALWAYS_VERIFIED_BYTES", 0)
+
+
+def test_zeroed_bytes_in_a_small_store_are_found_whatever_its_dates(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("fedgraph.data.store.cache.file_stamp", lambda path: "unchanged")
+    source = Source(tmp_path)
+    zero_bytes(source.open())
+    assert np.array_equal(source.open().clip(0), record().coordinates.astype(np.float32))
+    assert "is damaged" in caplog.text
+
+
+def test_a_large_store_is_verified_only_after_its_file_has_changed(tmp_path, monkeypatch, large):
+    source, verified, verify = Source(tmp_path), [], ClipStore.verify
+    monkeypatch.setattr(ClipStore, "verify", lambda store: verified.append(1) or verify(store))
+    file = source.open().folder / "coordinates.npy"
+    source.open()
+    assert not verified
+    os.utime(file, (1, 1))
+    source.open()
+    zero_bytes(source.open())
+    assert (len(verified), source.reads) == (1, 1)
+    assert source.open().clip(0).all()
+    assert source.reads == 2
+
+
+def test_damage_that_left_the_dates_alone_is_found_when_the_clip_is_read(tmp_path, monkeypatch, large):
+    monkeypatch.setattr("fedgraph.data.store.cache.file_stamp", lambda path: "unchanged")
+    source = Source(tmp_path)
+    zero_bytes(source.open())
+    with pytest.raises(RunError, match=r"is damaged\. Run the command again"):
+        source.open().clip(0)
+    assert source.open().clip(0).all()
+
+
+def test_a_store_of_the_first_format_is_built_again(tmp_path):
+    source = Source(tmp_path)
+    index = source.open().folder / "index.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"format_version": 1}))
+    source.open()
+    assert source.reads == 2
+
+
+def test_a_complete_store_is_opened_without_writing_anything(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEDGRAPH_CACHE", str(tmp_path))
+    source = Source(tmp_path)
+    source.open()
+    for lock in tmp_path.glob("stores/*.lock"):
+        lock.unlink()
+    monkeypatch.setattr("fedgraph.data.store.cache.FileLock", None)
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert len(source.open()) == 1
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
 
 
 def test_an_interrupted_build_keeps_the_old_store(tmp_path):

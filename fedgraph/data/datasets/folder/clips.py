@@ -1,8 +1,7 @@
 """Reading the clips that a manifest lists, and bringing them onto one layout."""
 
-import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import IO
@@ -14,15 +13,14 @@ from fedgraph.data.datasets.folder.manifest import Entry
 from fedgraph.data.formats.common.files import Finder, Place, fold
 from fedgraph.data.formats.common.layout_choice import LayoutError
 from fedgraph.data.formats.detection import read_recording
+from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import natural_order
 from fedgraph.data.recording import Recording
-from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints, shared_layout
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 from fedgraph.skeleton import Layout
-
-_NOTICES_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class _Read:
     layout: Layout
     is_flat: bool
     dropped_tracks: int
-    digest: bytes
+    is_empty: bool
 
 
 def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, finder: Finder) -> Contents:
@@ -65,7 +63,7 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
     scratch = tempfile.TemporaryFile(dir=cache_dir("stores"))  # noqa: SIM115 (`_items` closes it)
     reads: list[_Read] = []
     skipped: list[Skipped] = []
-    notices: list[str] = []
+    notices: list[Notice] = []
     try:
         with progress_bar() as progress:
             for _, group in groupby(progress.track(listed, description="Reading clips"), _recording_key):
@@ -77,7 +75,7 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
                 except InputError as error:
                     skipped += [_skip(clip, error, labels) for clip in clips]
                     continue
-                notices += recording.notices
+                notices += [Notice("reading", str(text), recording.name) for text in recording.notices]
                 reads += _write_clips(clips, recording, scratch, manifest)
         if not reads:
             raise InputError(
@@ -90,8 +88,8 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
     except BaseException:
         scratch.close()
         raise
-    messages = [*_first_ten(notices), *_first_ten(_duplicates(reads, manifest)), *_reductions(reads, layout)]
-    items = _items(reads, scratch, layout, labels, [*skipped, *map(Notice, messages)])
+    found = [*dict.fromkeys(notices), *(Notice("reduced", text) for text in _reductions(reads, layout))]
+    items = _items(reads, scratch, layout, labels, [*skipped, *found])
     return Contents(layout, classes, items, list(dict.fromkeys(read.layout for read in reads)))
 
 
@@ -130,8 +128,7 @@ def _write_clips(
             raise InputError(f"{manifest}, line {clip.entry.line}: {error}") from None
         coordinates = recording.clip(span)
         np.save(scratch, coordinates)
-        digest = hashlib.sha256(coordinates.tobytes()).digest() if len(coordinates) else b""
-        yield _Read(clip, recording.layout, is_flat, len(recording.people(span)[1]), digest)
+        yield _Read(clip, recording.layout, is_flat, len(recording.people(span)[1]), not len(coordinates))
 
 
 def _training_layout(reads: list[_Read], declared: Layout | None) -> Layout:
@@ -165,20 +162,6 @@ def _items(
     yield from others
 
 
-def _duplicates(reads: list[_Read], manifest: str) -> Iterator[str]:
-    firsts: dict[bytes, Listed] = {}
-    for read in sorted(reads, key=lambda read: read.listed.entry.line):
-        first, again = firsts.setdefault(read.digest, read.listed), read.listed
-        if read.digest and first is not again:
-            fields = ("label", "subject", "site", "split")
-            differing = [name for name in fields if getattr(first.entry, name) != getattr(again.entry, name)]
-            detail = f", with another {' and '.join(differing)}" if differing else ""
-            yield (
-                f"{manifest}, line {again.entry.line}: {again.entry.path} is a duplicate of "
-                f"{first.entry.path} on line {first.entry.line}{detail}. Both are used; delete one."
-            )
-
-
 def _reductions(reads: list[_Read], layout: Layout) -> Iterator[str]:
     """Warnings of the joints and the depth that are dropped so that all clips fit one model."""
     if larger := sorted({read.layout.name for read in reads if read.layout.num_joints > layout.num_joints}):
@@ -187,11 +170,5 @@ def _reductions(reads: list[_Read], layout: Layout) -> Iterator[str]:
             f"{', '.join(layout.joints)}."
         )
     flat = sum(read.is_flat for read in reads)
-    if 0 < flat < sum(bool(read.digest) for read in reads):
+    if 0 < flat < sum(not read.is_empty for read in reads):
         yield f"{flat} of the {len(reads)} clips are 2D, so by default the depth of the others is dropped."
-
-
-def _first_ten(notices: Iterable[str]) -> list[str]:
-    distinct = list(dict.fromkeys(notices))
-    rest = len(distinct) - _NOTICES_KEPT
-    return distinct[:_NOTICES_KEPT] + [f"... and {rest} more like these."] * (rest > 0)

@@ -13,9 +13,10 @@ from fedgraph.data.datasets.mmasd.classes import CLASSES, THEMES
 from fedgraph.data.datasets.mmasd.files import Found, Release, find_clips
 from fedgraph.data.datasets.mmasd.tracks import layout_of, read_people
 from fedgraph.data.files.tree import FileTree
+from fedgraph.data.notices import Notice
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
-from fedgraph.data.store.records import ClipRecord, Contents, Item, Notice, Skipped
+from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
 from fedgraph.errors import InputError
 
 # Nobody has established which track is the child, so the longest ones are kept.
@@ -82,4 +83,6 @@ def _read(clips: list[Found], release: Release, skipped: list[Skipped]) -> Itera
             yield ClipRecord(people, found.label, found.path, found.child, theme, tags)
     if gaps.total():
         causes = ", ".join(f"{count:,} {cause}" for cause, count in gaps.items() if count)
-        yield Notice(f"{gaps.total():,} frames of {release} are gaps: {causes}. Their clips are kept.")
+        yield Notice(
+            "gaps", f"{gaps.total():,} frames of {release} are gaps: {causes}. Their clips are kept."
+        )

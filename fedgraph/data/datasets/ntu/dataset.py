@@ -1,5 +1,6 @@
 """NTU RGB+D 60 (Shahroudy et al., CVPR 2016) and 120 (Liu et al., TPAMI 2020), with their protocols."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -8,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from fedgraph.config.data import DataConfig
-from fedgraph.console import log
 from fedgraph.data.arrays import Mask
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.ntu import sources as ntu_sources
 from fedgraph.data.datasets.ntu.classes import CLASSES
 from fedgraph.data.files.tree import File, FileTree
 from fedgraph.data.formats.ntu_skeleton import PERSONS
+from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import SYNTHETIC_PARTITIONS
 from fedgraph.data.store.cache import cached_store
 from fedgraph.data.store.reader import ClipStore
-from fedgraph.data.store.records import Contents, Notice
+from fedgraph.data.store.records import Contents
 from fedgraph.errors import InputError
 from fedgraph.text import first_few
 
@@ -55,14 +56,15 @@ class _NTU(Dataset):
             )
         if not store.has("subject"):
             _require_synthetic_clients(config)
-        if len(store) != self.usable_clips:
-            log.warning(
-                "This copy of %s has %s usable clips, and published results use %s.",
-                self.name,
-                f"{len(store):,}",
-                f"{self.usable_clips:,}",
-            )
         return store.with_layout(config.layout)
+
+    def check(self, store: ClipStore, config: DataConfig) -> Iterator[Notice]:
+        if len(store) != self.usable_clips:
+            yield Notice(
+                "clip_count",
+                f"This copy of {self.name} has {len(store):,} usable clips, "
+                f"and published results use {self.usable_clips:,}.",
+            )
 
     def test_clips(self, store: ClipStore, config: DataConfig) -> Mask | None:
         if config.split not in PROTOCOLS:
@@ -102,7 +104,11 @@ class _NTU(Dataset):
         else:
             _require_synthetic_clients(config)
             source, unread = ntu_sources.ctrgcn_archive(packed[0], self.num_classes), []
-        notices = [Notice(f"Not read: {_some(unread)}. To use one, pass it as --data.")] if unread else []
+        notices = (
+            [Notice("unread_files", f"Not read: {_some(unread)}. To use one, pass it as --data.")]
+            if unread
+            else []
+        )
         return Contents(source.layout, CLASSES[: self.num_classes], chain(source.items, notices))
 
 

@@ -18,7 +18,8 @@ from fedgraph.data.datasets.ntu.names import ClipName
 from fedgraph.data.files.tree import File
 from fedgraph.data.formats import pyskl
 from fedgraph.data.formats.ntu_skeleton import read_ntu_skeleton
-from fedgraph.data.store.records import ClipRecord, Item, Notice, Skipped
+from fedgraph.data.notices import Notice
+from fedgraph.data.store.records import ClipRecord, Item, Skipped
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 from fedgraph.skeleton import Layout, get_layout
@@ -154,14 +155,19 @@ def _read_named(clips: Iterable[NamedClip], total: int, num_classes: int) -> Ite
                 done.add(str(name))
                 yield name.record(coordinates, clip.path)
     for key, skipped in failed.items():
-        yield Notice(f"Another copy replaces {skipped.path}: {skipped.reason}.") if key in done else skipped
+        yield (
+            Notice("copies", f"Another copy replaces {skipped.path}: {skipped.reason}.")
+            if key in done
+            else skipped
+        )
     yield from _left_out(beyond, copies)
 
 
 def _left_out(beyond: int, copies: int) -> Iterator[Notice]:
     if beyond:
         yield Notice(
-            f"Clips of actions 61 to 120, left out of ntu60: {beyond:,}. --dataset ntu120 reads them."
+            "other_classes",
+            f"Clips of actions 61 to 120, left out of ntu60: {beyond:,}. --dataset ntu120 reads them.",
         )
     if copies:
-        yield Notice(f"Second copies of a clip, left out: {copies:,}.")
+        yield Notice("copies", f"Second copies of a clip, left out: {copies:,}.")

@@ -106,7 +106,7 @@ def test_duplicates_and_a_subject_on_both_sides_are_warned_of_every_time(tmp_pat
     load(tmp_path, CLIPS | {"copy.npy": CLIPS["Clips/take0.npy"]} | manifest(*rows, header=f"{HEADER},split"))
     caplog.clear()
     load(tmp_path)
-    assert "line 6: copy.npy is a duplicate of Clips/take0.npy on line 2, with another label" in caplog.text
+    assert "(copy.npy repeats Clips/take0.npy with another label)" in caplog.text
     assert "in both training and test (007)" in caplog.text
 
 

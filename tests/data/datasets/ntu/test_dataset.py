@@ -135,6 +135,7 @@ def indexes(real_data, folder):
         store.subjects = np.array([record.subject for record in records])
         store._tags = {tag: np.array([record.tags[tag] for record in records]) for tag in records[0].tags}
         store._tags["subject"] = store.subjects
+        store.originals = np.arange(len(records))
     return stores
 
 

@@ -1,0 +1,1 @@
+"""Checks of a data set as a whole. Each returns warnings."""
