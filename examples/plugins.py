@@ -3,7 +3,7 @@
 fedgraph run --dataset demo --method examples.plugins:FedAvgM --model examples.plugins:PoseGCN
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GCNConv
 
-from fedgraph.methods import FedAvg, Payload, Reply, Round, Trainer, setting
+from fedgraph.methods import FedAvg, Payload, Round, Sum, Trainer, setting
 from fedgraph.models import SkeletonModel
 
 
@@ -22,9 +22,9 @@ class FedAvgM(FedAvg):
     class Settings:
         beta: float = setting(0.5, between=(0, 1))
 
-    def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
+    def update_from_sums(self, state: Payload, sums: Mapping[str, Sum], this_round: Round) -> Payload:
         before, velocity = state["model"], dict(state.get("velocity", {}))
-        model = super().aggregate(state, replies, this_round)["model"]
+        model = dict(sums["model"].mean)
         # Parameters only: momentum could take a running variance below zero.
         for name in sorted(self.task.names.parameters):
             velocity[name] = self.settings.beta * velocity.get(name, 0) + model[name] - before[name]

@@ -21,8 +21,7 @@ EXAMPLE = ROOT / "examples" / "plugins.py"
 PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
 FAULTY = """
 from dataclasses import dataclass
-from fedgraph.federation.method import Method
-from fedgraph.methods import FedAvg
+from fedgraph.methods import FedAvg, Method
 from fedgraph.models import SkeletonModel
 
 class Unfinished(Method):

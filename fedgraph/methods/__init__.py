@@ -1,13 +1,39 @@
 """One file per federated method, with its client half and its server half.
 
-The names here are what a method of your own needs; see docs/extending.md.
+The names here are what a method is written with; see docs/extending.md.
 """
 
 from fedgraph.config import setting
-from fedgraph.federation.ensemble import single
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload
+from fedgraph.console import log
+from fedgraph.federation.aggregation import Sum, SumMethod, Term
+from fedgraph.federation.ensemble import Ensemble, single
+from fedgraph.federation.method import Method, Reply, Round
+from fedgraph.federation.payload import Payload, Weights
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.learner import Learner
+from fedgraph.training.task import Client, Task
 from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import WeightedMean, pick, weighted_mean
 
-__all__ = ["FedAvg", "Payload", "Reply", "Round", "Trainer", "setting", "single"]
+__all__ = [
+    "Client",
+    "Ensemble",
+    "FedAvg",
+    "Learner",
+    "Method",
+    "Payload",
+    "Reply",
+    "Round",
+    "Sum",
+    "SumMethod",
+    "Task",
+    "Term",
+    "Trainer",
+    "WeightedMean",
+    "Weights",
+    "log",
+    "pick",
+    "setting",
+    "single",
+    "weighted_mean",
+]

@@ -6,13 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.learner import Learner
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick
+from fedgraph.methods import Ensemble, FedAvg, Learner, Payload, Trainer, Weights, pick, setting, single
 
 
 class APFL(FedAvg):
@@ -50,13 +44,13 @@ class APFL(FedAvg):
         def backward(batch: Batch) -> Tensor:
             nonlocal alpha
             if mixture is None:
-                loss, slope = backward_mixing_logits(batch, shared, private, alpha)
+                loss, alpha_gradient = backward_mixing_logits(batch, shared, private, alpha)
             else:
-                loss, slope = backward_mixing_parameters(batch, shared, private, mixture, alpha)
-            trainer.require_finite(slope)
+                loss, alpha_gradient = backward_mixing_parameters(batch, shared, private, mixture, alpha)
+            trainer.require_finite(alpha_gradient)
             private.step()
             if self.settings.adaptive:
-                alpha = min(max(alpha - alpha_lr * slope, 0.0), 1.0)
+                alpha = min(max(alpha - alpha_lr * alpha_gradient, 0.0), 1.0)
             return loss
 
         trainer.fit(shared, backward)
@@ -87,17 +81,17 @@ class APFL(FedAvg):
 def backward_mixing_parameters(
     batch: Batch, shared: Learner, private: Learner, mixture: Learner, alpha: float
 ) -> tuple[Tensor, float]:
-    """Set the gradients of x and u. Return x's loss, and the slope in α of the mixture's loss."""
+    """Set the gradients of x and u. Return x's loss, and the gradient of α."""
     with torch.no_grad():
         for name, mixed in mixture.parameters.items():
             torch.lerp(shared.parameters[name], private.parameters[name], alpha, out=mixed)
     mixture.backward(batch)
-    slopes = []
+    products = []
     with torch.no_grad():
         for name, gradient in mixture.gradients.items():
-            slopes.append((gradient * (private.parameters[name] - shared.parameters[name])).sum())
+            products.append((gradient * (private.parameters[name] - shared.parameters[name])).sum())
             private.parameters[name].grad = gradient.mul_(alpha)
-    return shared.backward(batch), float(torch.stack(slopes).sum())
+    return shared.backward(batch), float(torch.stack(products).sum())
 
 
 def backward_mixing_logits(
@@ -108,6 +102,6 @@ def backward_mixing_logits(
     weight = torch.tensor(alpha, dtype=torch.float64, device=shared_logits.device, requires_grad=True)
     mixed = weight * private.logits(batch) + (1 - weight) * shared_logits.detach()
     mixed_loss = private.criterion(mixed, batch.y)
-    (slope,) = torch.autograd.grad(mixed_loss, weight, retain_graph=True)
+    (alpha_gradient,) = torch.autograd.grad(mixed_loss, weight, retain_graph=True)
     private.differentiate(mixed_loss)
-    return shared.differentiate(shared.criterion(shared_logits, batch.y)), float(slope)
+    return shared.differentiate(shared.criterion(shared_logits, batch.y)), float(alpha_gradient)

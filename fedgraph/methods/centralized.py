@@ -1,6 +1,6 @@
-"""The baseline without privacy."""
+"""The baseline that pools all clients' clips."""
 
-from fedgraph.methods.fedavg import FedAvg
+from fedgraph.methods import FedAvg
 
 
 class Centralized(FedAvg):

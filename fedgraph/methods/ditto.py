@@ -1,4 +1,4 @@
-"""A personal model that is pulled towards the global one."""
+"""Personal models that are regularised towards the global model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.console import log
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.payload import Payload
-from fedgraph.methods.fedavg import FedAvg
+from fedgraph.methods import Client, Ensemble, FedAvg, Payload, Trainer, log, setting, single
 from fedgraph.methods.fedprox import proximal_backward
-from fedgraph.training.task import Client
-from fedgraph.training.trainer import Trainer
 
 
 class Ditto(FedAvg):
@@ -40,10 +34,12 @@ class Ditto(FedAvg):
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
         shared = trainer.learner(message["model"])
         personal = trainer.learner(state.get("personal", self.task.initial))
-        pulled = proximal_backward(personal, trainer.on_device(message["model"]), self.settings.pull)
+        personal_backward = proximal_backward(
+            personal, trainer.on_device(message["model"]), self.settings.pull
+        )
 
         def backward(batch: Batch) -> Tensor:
-            trainer.require_finite(float(pulled(batch)))
+            trainer.require_finite(float(personal_backward(batch)))
             personal.step()
             return shared.backward(batch)
 

@@ -9,15 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from fedgraph.config import setting
-from fedgraph.console import log
 from fedgraph.errors import InputError
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload
+from fedgraph.methods import Client, Payload, Reply, Round, Task, Trainer, log, setting, weighted_mean
 from fedgraph.methods.fedbn import FedBN
-from fedgraph.training.task import Client, Task
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import weighted_mean
 
 _WARMUP_SHARE = 0.2
 _LEAST_DISTANCE = 1e-12
@@ -95,7 +89,7 @@ class FedAP(FedBN):
     def answer(self, trainer: Trainer, message: Payload, state: Payload) -> Payload:
         if "model" not in message:
             return super().answer(trainer, message, state)
-        norm = state["personal"] if state else trainer.with_own_statistics(self.joined(message, state))
+        norm = state["personal"] if state else trainer.with_own_statistics(self.whole_model(message, state))
         return {
             "statistics": [
                 torch.cat([norm[f"{layer}.running_mean"], norm[f"{layer}.running_var"].sqrt()])

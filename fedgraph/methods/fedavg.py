@@ -1,17 +1,17 @@
 """Federated averaging, which most other methods extend."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
+from fedgraph.federation.aggregation import Sum, SumMethod, Term
 from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.method import Method, Reply, Round
+from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import Payload, Weights
 from fedgraph.training.task import Client
 from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick, weighted_mean
+from fedgraph.training.weights import pick
 
 
-class FedAvg(Method):
+class FedAvg(SumMethod):
     """From "Communication-Efficient Learning of Deep Networks from Decentralized Data"
     (McMahan et al., AISTATS 2017).
 
@@ -21,13 +21,6 @@ class FedAvg(Method):
 
     over the clients that replied, batch norm's running statistics included.
     """
-
-    needs_each_reply = False
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.aggregate is not FedAvg.aggregate:
-            cls.needs_each_reply = True
 
     @property
     def scored_with(self) -> str:
@@ -43,9 +36,11 @@ class FedAvg(Method):
     def message(self, state: Payload, client: Client) -> Payload:
         return {"model": state["model"]}
 
-    def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
-        models = ((reply.payload["model"], reply.client.train_clips) for reply in replies)
-        return state | {"model": weighted_mean(models)}
+    def contribution_of(self, reply: Reply) -> dict[str, Term]:
+        return {"model": Term(reply.payload["model"], reply.client.train_clips)}
+
+    def update_from_sums(self, state: Payload, sums: Mapping[str, Sum], this_round: Round) -> Payload:
+        return state | {"model": sums["model"].mean}
 
     def general_model(self, state: Payload) -> Weights | None:
         return state["model"]

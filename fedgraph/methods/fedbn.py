@@ -2,13 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from fedgraph.console import log
-from fedgraph.federation.method import Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.common.partly_personal import PartlyPersonal
-from fedgraph.training.task import Client
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick, weighted_mean
+from fedgraph.methods import Client, Payload, Round, Trainer, Weights, log, pick, weighted_mean
+from fedgraph.methods.common import PartlyPersonal
 
 
 class FedBN(PartlyPersonal):
@@ -60,6 +55,6 @@ class FedBN(PartlyPersonal):
     def answer(self, trainer: Trainer, message: Payload, state: Payload) -> Payload:
         return {"affine": pick(state.get("personal", {}), self.task.names.parameters)}
 
-    def completed(self, trainer: Trainer, weights: Weights) -> Weights | None:
+    def newcomer_model(self, trainer: Trainer, weights: Weights) -> Weights | None:
         client = trainer.client
         return trainer.with_own_statistics(weights) if client.train_clips or client.test_clips else None

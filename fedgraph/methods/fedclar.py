@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from fedgraph.config import setting
-from fedgraph.console import log
 from fedgraph.errors import InputError
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload
-from fedgraph.methods.clustering.agglomeration import agglomerate
-from fedgraph.methods.clustering.cluster_means import ClusterMeans
-from fedgraph.methods.clustering.membership import Membership, key_of, membership_record
-from fedgraph.methods.common.heads import tensors_of, with_fitted_head
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.task import Client, Task
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import WeightedMean
+from fedgraph.methods import (
+    Client,
+    Ensemble,
+    FedAvg,
+    Payload,
+    Reply,
+    Round,
+    Task,
+    Trainer,
+    WeightedMean,
+    log,
+    setting,
+    single,
+)
+from fedgraph.methods.clustering import ClusterMeans, Membership, agglomerate, client_key, membership_record
+from fedgraph.methods.common import tensor_names_in, with_fitted_head
 
 
 class FedCLAR(FedAvg):
@@ -29,7 +32,7 @@ class FedCLAR(FedAvg):
     Recognition" (Presotto, Civitarese and Bettini, PerCom 2022), of which we found no code.
 
     FedAvg runs until round r. Then, once, with uᵢ = wᵢ − w on the head, the two groups with the highest
-    cos(u_A, u_B) are merged, again and again, while that is at least θ. A group's u is its members' mean.
+    cos(u_A, u_B) are merged, repeatedly, while that is at least θ. A group's u is its members' mean.
 
     Each group of two or more then runs its own FedAvg. Other clients use the general model, which stays
     the mean of all replies. Before it is scored, a client tunes the head of a copy.
@@ -52,7 +55,7 @@ class FedCLAR(FedAvg):
 
     def __init__(self, settings: Any, task: Task) -> None:
         super().__init__(settings, task)
-        self._head = tensors_of(task, settings.head, "method.head")
+        self._head = tensor_names_in(task, settings.head, "method.head")
         self._compared = sorted(self._head & task.names.parameters)
         if not self._compared:
             raise InputError(
@@ -71,7 +74,7 @@ class FedCLAR(FedAvg):
         return super().initial_state(clients) | {"clustered": False, "membership": {}, "models": []}
 
     def message(self, state: Payload, client: Client) -> Payload:
-        cluster = state["membership"].get(key_of(client))
+        cluster = state["membership"].get(client_key(client))
         return {"model": state["model"] if cluster is None else state["models"][cluster]}
 
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
@@ -80,8 +83,8 @@ class FedCLAR(FedAvg):
         for reply in replies:
             model = reply.payload["model"]
             general.add(model, reply.client.train_clips)
-            if key_of(reply.client) in state["membership"]:
-                means.add(state["membership"][key_of(reply.client)], reply)
+            if client_key(reply.client) in state["membership"]:
+                means.add(state["membership"][client_key(reply.client)], reply)
             if due:
                 parts = [(model[name].double() - state["model"][name]).flatten() for name in self._compared]
                 updates[reply.client] = torch.cat(parts).numpy()
@@ -107,7 +110,7 @@ class FedCLAR(FedAvg):
             agglomerate, np.stack([*updates.values()]), [client.train_clips for client in clients]
         )
         groups, _ = merge(-1.0, fewest=wanted) if wanted else merge(self.settings.threshold)
-        # Down to one group, so that they show what any other θ would give.
+        # Merging down to one group gives the cosines from which a user can choose another θ.
         _, cosines = merge(-1.0)
         this_round.record["merge_similarities"] = cosines
         if absent := sum(not client.unseen for client in this_round.clients) - len(clients):
@@ -119,4 +122,4 @@ class FedCLAR(FedAvg):
                 "method.clusters.",
                 cosines[0],
             )
-        return {key_of(clients[at]): cluster for cluster, group in enumerate(clusters) for at in group}
+        return {client_key(clients[at]): cluster for cluster, group in enumerate(clusters) for at in group}

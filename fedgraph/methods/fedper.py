@@ -3,12 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fedgraph.config import setting
-from fedgraph.federation.payload import Weights
-from fedgraph.methods.common.heads import tensors_of, with_fitted_head
-from fedgraph.methods.common.partly_personal import PartlyPersonal
-from fedgraph.training.task import Task
-from fedgraph.training.trainer import Trainer
+from fedgraph.methods import Task, Trainer, Weights, setting
+from fedgraph.methods.common import PartlyPersonal, tensor_names_in, with_fitted_head
 
 
 class FedPer(PartlyPersonal):
@@ -28,7 +24,7 @@ class FedPer(PartlyPersonal):
 
     def __init__(self, settings: Any, task: Task) -> None:
         super().__init__(settings, task)
-        self._head = tensors_of(task, settings.head, "method.head")
+        self._head = tensor_names_in(task, settings.head, "method.head")
 
     @property
     def scored_with(self) -> str:
@@ -43,7 +39,7 @@ class FedPer(PartlyPersonal):
     def personal(self) -> frozenset[str]:
         return self._head
 
-    def completed(self, trainer: Trainer, weights: Weights) -> Weights | None:
+    def newcomer_model(self, trainer: Trainer, weights: Weights) -> Weights | None:
         if len(trainer.labelled) == 0:
             return None
         # The round's rate may have decayed to almost nothing, and this head starts from scratch.

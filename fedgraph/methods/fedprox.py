@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.learner import Learner
-from fedgraph.training.trainer import Trainer
+from fedgraph.methods import FedAvg, Learner, Payload, Trainer, Weights, setting
 
 
 class FedProx(FedAvg):

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fedgraph.config import setting
 from fedgraph.errors import InputError
-from fedgraph.federation.payload import Payload
-from fedgraph.methods.common.heads import with_fitted_head
+from fedgraph.methods import Payload, Task, Trainer, pick, setting
+from fedgraph.methods.common import with_fitted_head
 from fedgraph.methods.fedper import FedPer
-from fedgraph.training.task import Task
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick
 
 
 class FedRep(FedPer):
@@ -37,11 +33,11 @@ class FedRep(FedPer):
             )
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
-        weights = self.joined(message, state)
-        # A new body's statistics fit no data. Its features would be huge, and the head would diverge on them.
+        weights = self.whole_model(message, state)
+        # With an untrained body's running statistics, the features are so large that the head diverges.
         frozen = trainer.with_own_statistics(weights)
         fitted = with_fitted_head(trainer, frozen, self.personal, self.settings.head_epochs, trainer.lr)
         weights = weights | pick(fitted, self.personal)
         body = trainer.learner(weights, trained=self.shared)
         trainer.fit(body, batches=trainer.batches(self.settings.body_epochs))
-        return self.parted(weights | pick(body.weights(), self.shared))
+        return self.reply_and_state(weights | pick(body.weights(), self.shared))

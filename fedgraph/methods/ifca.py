@@ -6,21 +6,27 @@ from typing import Any
 
 import torch
 
-from fedgraph.config import setting
-from fedgraph.console import log
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.method import Method, Reply, Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.clustering.cluster_means import ClusterMeans
-from fedgraph.methods.clustering.membership import (
+from fedgraph.methods import (
+    Client,
+    Ensemble,
+    Method,
+    Payload,
+    Reply,
+    Round,
+    Trainer,
+    Weights,
+    log,
+    pick,
+    setting,
+    single,
+)
+from fedgraph.methods.clustering import (
+    ClusterMeans,
+    client_key,
     default_clusters,
-    key_of,
     membership_record,
     track_stability,
 )
-from fedgraph.training.task import Client
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick
 
 
 class IFCA(Method):
@@ -64,13 +70,13 @@ class IFCA(Method):
     def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
         count, means, chosen = self.settings.clusters, ClusterMeans(), {}
         for reply in replies:
-            chosen[key_of(reply.client)] = reply.payload["cluster"]
+            chosen[client_key(reply.client)] = reply.payload["cluster"]
             means.add(reply.payload["cluster"], reply)
         membership = state["membership"] | chosen
         clips = [0] * count
         for client in this_round.clients:
-            if key_of(client) in membership:
-                clips[membership[key_of(client)]] += client.train_clips
+            if client_key(client) in membership:
+                clips[membership[client_key(client)]] += client.train_clips
         history, stability = track_stability(state["history"], state["membership"], chosen, count)
         this_round.record.update(membership_record(membership, count, this_round.clients, True) | stability)
         if this_round.number == self.task.train.rounds and count > 1 and max(clips) == sum(clips):
@@ -87,18 +93,18 @@ class IFCA(Method):
         return state["models"][state["largest"]]
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
-        cluster = best_fitting(trainer, message["models"])
+        cluster = lowest_loss(trainer, message["models"])
         learner = trainer.learner(message["models"][cluster])
         trainer.fit(learner)
         return {"model": learner.weights(), "cluster": cluster}, state
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
         models = message["models"]
-        return single(models[best_fitting(trainer, models)]) if len(trainer.labelled) else None
+        return single(models[lowest_loss(trainer, models)]) if len(trainer.labelled) else None
 
 
 @torch.no_grad()
-def best_fitting(trainer: Trainer, models: Sequence[Weights]) -> int:
+def lowest_loss(trainer: Trainer, models: Sequence[Weights]) -> int:
     """The first of the models with the lowest loss on the client's labelled clips, in evaluation mode."""
     if len(models) == 1:
         return 0

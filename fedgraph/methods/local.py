@@ -1,6 +1,6 @@
-"""The baseline without federation."""
+"""The baseline in which each client trains alone."""
 
-from fedgraph.methods.common.partly_personal import PartlyPersonal
+from fedgraph.methods.common import PartlyPersonal
 
 
 class Local(PartlyPersonal):

@@ -8,11 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.federation.payload import Payload
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.learner import Learner
-from fedgraph.training.trainer import Trainer
+from fedgraph.methods import FedAvg, Learner, Payload, Trainer, setting
 
 
 class MOON(FedAvg):

@@ -8,12 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.learner import Learner
-from fedgraph.training.trainer import Trainer
+from fedgraph.methods import Ensemble, FedAvg, Learner, Payload, Trainer, Weights, setting, single
 from fedgraph.training.weights import copy_weights
 
 
@@ -62,7 +57,7 @@ class PerFedAvg(FedAvg):
                     gradient.sub_(ahead[name] - behind[name], alpha=inner_lr / (2 * delta))
             return loss
 
-        trainer.fit(learner, backward, _each_with_the_next(trainer.batches(size=size)))
+        trainer.fit(learner, backward, _consecutive_pairs(trainer.batches(size=size)))
         return {"model": learner.weights()}, state
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
@@ -80,7 +75,7 @@ class PerFedAvg(FedAvg):
         return usual if clips > usual + 1 else min(usual, max((clips + 1) // 2, 2))
 
 
-def _each_with_the_next(batches: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]]:
+def _consecutive_pairs(batches: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]]:
     """Pairs (B₂, B₁). The last batch is followed by the first."""
     first = next(batches)
     return pairwise(chain([first], batches, [first]))

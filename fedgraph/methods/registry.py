@@ -3,13 +3,12 @@
 from dataclasses import MISSING, fields
 
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.federation.method import Method
+from fedgraph.methods import FedAvg, Method
 from fedgraph.methods.apfl import APFL
 from fedgraph.methods.centralized import Centralized
 from fedgraph.methods.cf_stgat import CFSTGAT
 from fedgraph.methods.ditto import Ditto
 from fedgraph.methods.fedap import FedAP
-from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fedbn import FedBN
 from fedgraph.methods.fedclar import FedCLAR
 from fedgraph.methods.fednova import FedNova
@@ -47,13 +46,13 @@ METHODS: dict[str, type[Method]] = {
 def method_class(name: str) -> type[Method]:
     """A built-in method, or `package.module:Class`."""
     if ":" in name:
-        return _own_method(name)
+        return _plugin_method(name)
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
     return METHODS[name]
 
 
-def _own_method(name: str) -> type[Method]:
+def _plugin_method(name: str) -> type[Method]:
     found = import_class(name, Method)  # type: ignore[type-abstract]
     settings = found.Settings
     # A subclass of a dataclass passes for one even without the decorator, and its own keys are then lost.

@@ -1,20 +1,14 @@
 """Stochastic controlled averaging."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from fedgraph.config import setting
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.common.steps import momentum_mass, moved_towards
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.task import Client
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import WeightedMean, pick
+from fedgraph.methods import Client, FedAvg, Payload, Reply, Round, Sum, Term, Trainer, Weights, pick, setting
+from fedgraph.methods.common import effective_steps, moved_towards
 
 
 class SCAFFOLD(FedAvg):
@@ -31,10 +25,11 @@ class SCAFFOLD(FedAvg):
 
     @dataclass
     class Settings:
-        #: The share of the way to the replies' mean that the server's parameters go.
+        #: How far the server's parameters move, as a share of the distance to the replies' mean.
         server_lr: float = setting(1.0, above=0)
 
     needs_plain_sgd = True
+    sum_names = ("model", "control_change")
 
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return super().initial_state(clients) | {"control": self._zeros()}
@@ -55,16 +50,15 @@ class SCAFFOLD(FedAvg):
             return None
         return "its 'control_change' is not a tensor for each parameter"
 
-    def aggregate(self, state: Payload, replies: Iterator[Reply], this_round: Round) -> Payload:
-        models, changes = WeightedMean(), WeightedMean()
-        for reply in replies:
-            models.add(reply.payload["model"], reply.client.train_clips)
-            changes.add(reply.payload["control_change"], reply.client.train_clips)
+    def contribution_of(self, reply: Reply) -> dict[str, Term]:
+        return {name: Term(reply.payload[name], reply.client.train_clips) for name in self.sum_names}
+
+    def update_from_sums(self, state: Payload, sums: Mapping[str, Sum], this_round: Round) -> Payload:
+        mean, changes, parameters = sums["model"].mean, sums["control_change"], self.task.names.parameters
         share = changes.total_weight / sum(client.train_clips for client in this_round.clients)
-        mean, parameters = models.result(), self.task.names.parameters
         return {
             "model": mean | moved_towards(state["model"], mean, self.settings.server_lr, parameters),
-            "control": {name: state["control"][name] + share * c for name, c in changes.result().items()},
+            "control": {name: state["control"][name] + share * c for name, c in changes.mean.items()},
         }
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
@@ -79,9 +73,9 @@ class SCAFFOLD(FedAvg):
                 gradient.add_(correction[name])
             return loss
 
-        reach = trainer.lr * momentum_mass(trainer.fit(learner, backward), self.task.train)
+        step_length = trainer.lr * effective_steps(trainer.fit(learner, backward), self.task.train)
         weights = learner.weights()
-        change = {name: (received[name] - weights[name]) / reach - control[name] for name in own}
+        change = {name: (received[name] - weights[name]) / step_length - control[name] for name in own}
         reply = {"model": weights, "control_change": change}
         return reply, {"control": {name: own[name] + change[name] for name in own}}
 

@@ -91,9 +91,9 @@ def vector(*values):
     return torch.tensor(values, dtype=torch.float64)
 
 
-def bowl(centre, curvature=1.0):
+def quadratic(centre, curvature=1.0):
     return lambda x: (curvature * (x - centre) ** 2).sum() / 2
 
 
-def slope(gradient):
+def linear(gradient):
     return lambda x: (gradient * x).sum()

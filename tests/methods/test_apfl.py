@@ -20,15 +20,17 @@ ONE_DISSENTER = [toy_client(0, 40), toy_client(1, 40), toy_client(2, 12, relabel
 both_mixes = pytest.mark.parametrize("mix", ["parameters", "logits"])
 
 
-def slope_and_learners(mix, shared_weights, private_weights, alpha):
+def alpha_gradient_and_learners(mix, shared_weights, private_weights, alpha):
     data = toy_client(0, 12)
     trainer, batch = toy_trainer(toy_task(), data), data.load(data.train, None)
     shared, private = trainer.learner(shared_weights), trainer.learner(private_weights)
     if mix == "logits":
-        _, slope = backward_mixing_logits(batch, shared, private, alpha)
+        _, alpha_gradient = backward_mixing_logits(batch, shared, private, alpha)
     else:
-        _, slope = backward_mixing_parameters(batch, shared, private, trainer.learner(private_weights), alpha)
-    return slope, shared, private
+        _, alpha_gradient = backward_mixing_parameters(
+            batch, shared, private, trainer.learner(private_weights), alpha
+        )
+    return alpha_gradient, shared, private
 
 
 def mixture_loss(mix, shared, private, alpha):
@@ -72,22 +74,22 @@ def test_a_fixed_alpha_of_one_is_local(mix):
 @both_mixes
 def test_the_gradients_match_the_definition(mix):
     x, u, names = toy_task(seed=1).initial, toy_task(seed=2).initial, toy_task().names.parameters
-    slope, _, private = slope_and_learners(mix, x, u, alpha=0.3)
+    alpha_gradient, _, private = alpha_gradient_and_learners(mix, x, u, alpha=0.3)
 
     x, u = pick(x, names), {name: tensor.clone().requires_grad_() for name, tensor in pick(u, names).items()}
     with torch.no_grad():
         finite_difference = (mixture_loss(mix, x, u, 0.3 + 1e-6) - mixture_loss(mix, x, u, 0.3 - 1e-6)) / 2e-6
     mixture_loss(mix, x, u, 0.3).backward()
 
-    assert abs(slope) > 1e-3
-    assert slope == pytest.approx(float(finite_difference), rel=1e-6)
+    assert abs(alpha_gradient) > 1e-3
+    assert alpha_gradient == pytest.approx(float(finite_difference), rel=1e-6)
     assert_same(private.gradients, {name: tensor.grad for name, tensor in u.items()})
 
 
 @both_mixes
 def test_alpha_has_no_gradient_where_the_models_agree(mix):
     weights = toy_task().initial
-    assert slope_and_learners(mix, weights, weights, alpha=0.3)[0] == pytest.approx(0, abs=1e-12)
+    assert alpha_gradient_and_learners(mix, weights, weights, alpha=0.3)[0] == pytest.approx(0, abs=1e-12)
 
 
 def test_alpha_recovers_from_zero_for_a_client_whose_labels_disagree():
@@ -116,7 +118,7 @@ def test_alpha_is_per_client_and_survives_rounds_of_absence():
 @pytest.mark.parametrize(
     ("alpha", "private_counts", "global_counts"), [(0, False, True), (0.5, True, True), (1, True, False)]
 )
-def test_poisoning_shows_which_model_is_scored(alpha, private_counts, global_counts):
+def test_corrupting_each_model_shows_which_is_scored(alpha, private_counts, global_counts):
     task, clean = toy_task(), toy_task().initial
     poisoned = clean | {"classifier.bias": clean["classifier.bias"] + 100}
     method, trainer = APFL(APFL.Settings(), task), toy_trainer(task, toy_client(0, 9))
@@ -129,7 +131,7 @@ def test_poisoning_shows_which_model_is_scored(alpha, private_counts, global_cou
     assert (scored_bias(poisoned, clean).max() > 10) == global_counts
 
 
-def test_only_the_global_track_is_sent():
+def test_only_the_global_model_is_sent():
     replies = [response.reply for request, response in simulate(APFL).traffic if request.kind == "train"]
     assert {key for reply in replies for key in reply} == {"model"}
 

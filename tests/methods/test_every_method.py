@@ -28,7 +28,7 @@ def run(name, clients=None, task=None, federation=None, method=None):
 
 
 @every_method
-def test_clients_of_no_one_and_nearly_a_batch_of_clips(name):
+def test_clients_with_no_clip_one_clip_and_about_one_batch(name):
     history = run(name, toy_clients(0, 1, 3, 5), framed_task(batch_size=4))
     assert list(history.record["train"]) == ["client-1", "client-2", "client-3"]
     assert all(math.isfinite(entry["loss"]) for entry in history.record["train"].values())
@@ -85,7 +85,7 @@ def test_test_labels_never_choose_or_adapt_a_model(name):
 
 
 @every_method
-def test_it_changes_no_argument_keeps_nothing_and_cannot_tell_a_restart(name):
+def test_it_changes_no_argument_keeps_nothing_on_self_and_its_state_survives_encoding(name):
     def guarded(hook):
         def call(self, *arguments):
             payloads = {
@@ -120,7 +120,7 @@ def test_it_differs_from_fedavg(name):
 
 
 @every_method
-def test_the_bytes_recorded_are_those_that_travelled(name):
+def test_the_bytes_recorded_are_those_that_were_sent(name):
     history = run(name, toy_clients(9, 14, 0))
     counted = history.record["bytes"]
     assert bool(counted) == (name != "centralized")
@@ -136,7 +136,7 @@ def test_the_bytes_recorded_are_those_that_travelled(name):
 
 @pytest.mark.parametrize("number", [1, 2])
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in ("local", "fedap")])
-def test_the_server_does_not_hold_on_to_replies(name, number):
+def test_the_server_does_not_keep_replies_in_memory(name, number):
     task, clients = toy_task(), [Client(index, str(index), 5, 0) for index in range(30)]
     settings = build(METHODS[name].Settings, EARLY.get(name, {}))
     method = METHODS[name](METHODS[name].resolve(settings, 3, len(clients)), task)
@@ -167,8 +167,8 @@ def test_the_server_does_not_hold_on_to_replies(name, number):
 )
 def test_a_reply_is_rejected_for_a_fault_beside_its_model(name, key, value):
     def tamper(request, response):
-        spoiled = request.kind == "train" and request.client == 1
-        return replace(response, reply=response.reply | {key: value}) if spoiled else response
+        faulty = request.kind == "train" and request.client == 1
+        return replace(response, reply=response.reply | {key: value}) if faulty else response
 
     record = simulate(METHODS[name], tamper=tamper).record
 

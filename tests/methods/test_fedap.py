@@ -74,7 +74,7 @@ def test_running_statistics_are_reported_once_after_a_fifth_of_the_rounds():
     torch.testing.assert_close(deviation**2, norm["whiten.running_var"])
 
 
-def test_an_unseen_client_leans_towards_the_client_that_it_resembles():
+def test_an_unseen_client_gives_most_weight_to_the_most_similar_client():
     clients = [toy_client(0, 60, seed=1, shift=3), toy_client(1, 60, seed=2, shift=3)]
     history = simulate(FedAP, [*clients, toy_client(2, 0, test_clips=30, seed=2, shift=3)])
     mixed, (far, near) = history.scored_weights(2), history.state["uploads"].values()

@@ -22,7 +22,7 @@ def test_one_client_is_local():
     assert_same_scored_models(simulate(FedBN, toy_clients(9)), simulate(Local, toy_clients(9)))
 
 
-def test_no_norm_tensor_travels_unless_a_client_is_unseen():
+def test_no_norm_tensor_is_sent_unless_a_client_is_unseen():
     traffic = [(request.message, response.reply) for request, response in simulate(FedBN).traffic]
     layers = {path[-1].partition(".")[0] for path, _ in named_tensors(traffic)}
     assert "embed" in layers

@@ -29,7 +29,7 @@ def test_each_planted_group_runs_its_own_fedavg_and_the_rest_use_the_general_mod
     assert_differ(history.scored_weights(1), history.scored_weights(7))
 
 
-def test_clusters_never_change_and_clients_that_missed_them_are_announced(caplog):
+def test_clusters_never_change_and_clients_that_missed_them_are_logged(caplog):
     federation = FederationConfig(participation=0.7)
     history = simulate(FedCLAR, two_groups(), toy_task(rounds=5), federation, cluster_round=2, clusters=2)
     before, at, *after = (outcome.record["server"] for outcome in history.outcomes)

@@ -2,19 +2,19 @@ import pytest
 import torch
 
 from fedgraph.config import TrainConfig
-from fedgraph.methods.common.steps import momentum_mass
+from fedgraph.methods.common.steps import effective_steps
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.fednova import FedNova
 from tests.federation.toy import assert_differ, simulate, toy_clients, toy_task
-from tests.methods.helpers import POINT, assert_same_global_models, point_task, slope, vector
+from tests.methods.helpers import POINT, assert_same_global_models, linear, point_task, vector
 
 
 @pytest.mark.parametrize(
-    ("momentum", "nesterov", "mass"),
+    ("momentum", "nesterov", "expected"),
     [(0.0, True, 10), (0.9, False, 41.381059609), (0.9, True, 47.2429536481)],
 )
-def test_the_mass_of_ten_steps(momentum, nesterov, mass):
-    assert momentum_mass(10, TrainConfig(momentum=momentum, nesterov=nesterov)) == pytest.approx(mass)
+def test_the_effective_number_of_ten_steps(momentum, nesterov, expected):
+    assert effective_steps(10, TrainConfig(momentum=momentum, nesterov=nesterov)) == pytest.approx(expected)
 
 
 def test_equal_step_counts_are_fedavg_and_unequal_ones_are_not():
@@ -27,9 +27,9 @@ def test_equal_step_counts_are_fedavg_and_unequal_ones_are_not():
 def test_constant_gradients_are_weighted_by_clips_whatever_the_step_counts(monkeypatch, momentum, nesterov):
     first, second = vector(1, -2, 3), vector(0.5, 4, -1)
     task = point_task(
-        monkeypatch, [slope(first), slope(second)], rounds=1, momentum=momentum, nesterov=nesterov
+        monkeypatch, [linear(first), linear(second)], rounds=1, momentum=momentum, nesterov=nesterov
     )
-    tau = 0.2 * momentum_mass(2, task.train) + 0.8 * momentum_mass(8, task.train)
+    tau = 0.2 * effective_steps(2, task.train) + 0.8 * effective_steps(8, task.train)
 
     model = simulate(FedNova, toy_clients(8, 32), task).state["model"]
 

@@ -19,13 +19,13 @@ def test_an_empty_head_is_fedavg_and_a_whole_model_head_is_local():
 
 
 @both
-def test_the_default_is_neither(method):
+def test_the_default_is_neither_fedavg_nor_local(method):
     for other in (FedAvg, Local):
         assert_differ(simulate(method).scored_weights(0), simulate(other).scored_weights(0))
 
 
 @both
-def test_the_head_never_travels_and_the_bodys_statistics_do(method):
+def test_the_head_is_never_sent_and_the_bodys_statistics_are(method):
     traffic = [(request.message, response.reply) for request, response in simulate(method).traffic]
     names = {path[-1] for path, _ in named_tensors(traffic)}
     assert "whiten.running_var" in names

@@ -18,7 +18,7 @@ def test_it_is_fedavg_for_one_client_only():
     assert_differ(simulate(Local).scored_weights(0), simulate(FedAvg).state["model"])
 
 
-def test_no_weights_travel():
+def test_no_weights_are_sent():
     training = [
         (request, response) for request, response in simulate(Local).traffic if request.kind == "train"
     ]

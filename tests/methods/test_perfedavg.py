@@ -7,9 +7,9 @@ from tests.federation.toy import assert_differ, assert_same, simulate, toy_clien
 from tests.methods.helpers import (
     POINT,
     assert_same_global_models,
-    bowl,
     parameters_of,
     point_task,
+    quadratic,
     vector,
 )
 
@@ -29,7 +29,7 @@ def test_no_inner_step_is_fedavg_statistics_and_dropout_included(hessian_free):
 @both_variants
 def test_on_a_quadratic_the_step_has_its_closed_form(monkeypatch, hessian_free):
     centre, curvature, inner_lr = vector(1, -2, 3), vector(1, 2, 3), 0.1
-    task = point_task(monkeypatch, [bowl(centre, curvature)], rounds=1)
+    task = point_task(monkeypatch, [quadratic(centre, curvature)], rounds=1)
 
     history = simulate(PerFedAvg, [toy_client(0, 3)], task, inner_lr=inner_lr, hessian_free=hessian_free)
 

@@ -6,7 +6,7 @@ from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.scaffold import SCAFFOLD
 from fedgraph.training.weights import weighted_mean
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_clients, toy_task
-from tests.methods.helpers import POINT, assert_same_global_models, bowl, point_task, slope, vector
+from tests.methods.helpers import POINT, assert_same_global_models, linear, point_task, quadratic, vector
 
 
 def test_round_one_is_fedavg_and_round_two_is_not():
@@ -32,7 +32,7 @@ def test_the_servers_variate_is_the_mean_of_all_clients_under_sampling_and_drop_
 @pytest.mark.parametrize(("momentum", "nesterov"), [(0.0, False), (0.9, False), (0.9, True)])
 def test_a_constant_gradient_becomes_the_clients_variate(monkeypatch, momentum, nesterov):
     gradients = [vector(1, -2, 3), vector(0.5, 4, -1)]
-    losses = [slope(gradient) for gradient in gradients]
+    losses = [linear(gradient) for gradient in gradients]
     task = point_task(monkeypatch, losses, momentum=momentum, nesterov=nesterov, warmup_rounds=2)
     history = simulate(SCAFFOLD, toy_clients(8, 28), task)
     for client, gradient in enumerate(gradients):
@@ -41,7 +41,7 @@ def test_a_constant_gradient_becomes_the_clients_variate(monkeypatch, momentum, 
 
 def test_it_reaches_the_optimum_of_unequal_quadratics_and_fedavg_does_not(monkeypatch):
     centres = [vector(1, 0, 2), vector(-3, 1, 0)]
-    task = point_task(monkeypatch, [bowl(centres[0], 1), bowl(centres[1], 4)], rounds=40, lr=0.1)
+    task = point_task(monkeypatch, [quadratic(centres[0], 1), quadratic(centres[1], 4)], rounds=40, lr=0.1)
     optimum = (12 * 1 * centres[0] + 20 * 4 * centres[1]) / (12 * 1 + 20 * 4)
 
     def error(method):

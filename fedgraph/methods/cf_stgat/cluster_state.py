@@ -1,4 +1,4 @@
-"""What the server remembers of its clusters, apart from their models."""
+"""The server's state of its clusters, apart from their models."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedgraph.federation.payload import Payload
+from fedgraph.methods import Payload
 from fedgraph.methods.cf_stgat.clustering import cluster, feature_scale, nearest
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.clustering.membership import Membership, track_stability, transition_counts
+from fedgraph.methods.clustering import Membership, track_stability, transition_counts
 
 Descriptors = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Roster:
-    """Its fields are payloads, so `vars(roster)` can be stored. Before any clustering there is one cluster.
+class ClusterState:
+    """Stored as its `vars`, under the key "roster". Before the first clustering there is one cluster.
 
     Attributes:
         clustered_in: The round of the last clustering, or 0.
-        clustered: What that clustering gave. `membership` also has absent clients and later arrivals.
+        clustered: The labels that it gave. `membership` also has absent clients and later arrivals.
         scale: That clustering's `feature_scale`.
         centroids: The latest mean descriptor aₖ of each cluster, or None if it has never had a member.
         last_known: Each client's latest descriptor, under `absent=last-known`.
@@ -48,21 +48,21 @@ class Roster:
         centroids = np.stack([np.asarray(self.centroids[k]) for k in occupied])
         return occupied[nearest(descriptor, centroids, zscore, self.scale.numpy())]
 
-    def joined_by(self, labels: Membership, descriptors: Descriptors) -> Self:
-        """With these clients in these clusters, whose centroids become their means."""
+    def with_members(self, labels: Membership, descriptors: Descriptors) -> Self:
+        """Put these clients in these clusters, and set each cluster's centroid to their mean."""
         centroids = list(self.centroids)
         for k, centroid in centroids_of(labels, descriptors).items():
             centroids[k] = torch.from_numpy(centroid)
         return replace(self, membership=self.membership | labels, centroids=centroids)
 
-    def remembering(self, descriptors: Descriptors) -> Self:
+    def with_last_known(self, descriptors: Descriptors) -> Self:
         latest = {key: torch.from_numpy(descriptor) for key, descriptor in descriptors.items()}
         return replace(self, last_known=self.last_known | latest)
 
     def reclustered(
         self, descriptors: Descriptors, settings: CFSTGATSettings, number: int, seed: int
     ) -> tuple[Self, Payload]:
-        """The roster after the clustering of round `number`, and the record of its stability."""
+        """The state after the clustering of round `number`, and the record of its stability."""
         count = settings.clusters or 1
         known = {key: tensor.numpy() for key, tensor in self.last_known.items()} | descriptors
         keys = sorted(known, key=int)
@@ -74,7 +74,7 @@ class Roster:
             # The one cluster of the first rounds says nothing about where an absent client belongs.
             before = replace(self, membership={}, centroids=[None] * count)
         history, record = track_stability(self.history, self.clustered, labels, count)
-        after, scale = before.joined_by(labels, known), torch.from_numpy(feature_scale(rows))
+        after, scale = before.with_members(labels, known), torch.from_numpy(feature_scale(rows))
         return replace(after, clustered_in=number, clustered=labels, scale=scale, history=history), record
 
     def _matched(self, labels: Membership, descriptors: Descriptors, matching: str) -> Membership:
@@ -88,7 +88,7 @@ class Roster:
             costs = np.array(
                 [[_distance(centroid, old) for old in self.centroids] for centroid in new.values()]
             )
-            # A number that is not in use yet is the last resort.
+            # A cluster number without a centroid is matched last.
             costs = np.nan_to_num(costs, nan=np.nanmax(costs) + 1)
         _, numbers = linear_sum_assignment(costs)
         return {key: int(numbers[label]) for key, label in labels.items()}

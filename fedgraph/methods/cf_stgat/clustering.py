@@ -1,4 +1,4 @@
-"""From descriptors to clusters: z-score, PCA and K-means (the paper's equation 6).
+"""Clusters descriptors by z-score, PCA and K-means (the paper's equation 6).
 
 Descriptors are the rows of an array. The libraries run on one thread, so that results do not depend on
 the machine's number of cores.
@@ -52,6 +52,6 @@ def cluster(descriptors: np.ndarray, clusters: int, zscore: str, variance: float
 
 
 def nearest(descriptor: np.ndarray, centroids: np.ndarray, zscore: str, scale: np.ndarray) -> int:
-    """The row of `centroids` that is closest in z-scores, where no feature wins by its units."""
+    """The row of `centroids` that is closest in z-scores, so that the features' units do not matter."""
     own, *others = standardise(np.vstack([descriptor, centroids]), zscore, scale)
     return int(np.linalg.norm(others - own, axis=1).argmin())

@@ -1,8 +1,8 @@
-"""From a client's attention parameters to one vector."""
+"""Describes a client's attention parameters as one vector."""
 
 import numpy as np
 
-from fedgraph.federation.payload import Weights
+from fedgraph.methods import Weights
 from fedgraph.models.base import SkeletonModel
 
 DESCRIPTORS = ("moments", "flat", "update-moments", "update-flat")

@@ -1,4 +1,4 @@
-"""From the clusters' means to the reference model and their next models (the paper's equations 7 to 9)."""
+"""Fuses the clusters' means into the reference model and their next models (equations 7 to 9)."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,11 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
-from fedgraph.federation.payload import Weights
-from fedgraph.training.weights import weighted_mean
+from fedgraph.methods import Weights, weighted_mean
 
 GAMMA_RANGE = (0.1, 0.5)
-# A prototype this much shorter than the centroids is rounding error, and points nowhere.
+# A prototype this much shorter than the centroids is rounding error, and has no direction.
 _NEGLIGIBLE = 1e-9
 
 

@@ -1,4 +1,4 @@
-"""CF-STGAT, and what its clients are scored with."""
+"""The CF-STGAT method, and the models that its clients are scored with."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,20 +6,14 @@ from typing import Any
 
 import torch
 
-from fedgraph.console import log
 from fedgraph.errors import InputError
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload
-from fedgraph.methods.cf_stgat.cluster_state import Roster
+from fedgraph.methods import Client, Ensemble, Payload, Reply, Round, Task, Trainer, log, single
+from fedgraph.methods.cf_stgat.cluster_state import ClusterState
 from fedgraph.methods.cf_stgat.descriptors import describe
 from fedgraph.methods.cf_stgat.server import Aggregation, first_state, model_for
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.clustering.membership import default_clusters
-from fedgraph.methods.common.heads import with_fitted_head
-from fedgraph.methods.common.partly_personal import PartlyPersonal
-from fedgraph.training.task import Client, Task
-from fedgraph.training.trainer import Trainer
+from fedgraph.methods.clustering import default_clusters
+from fedgraph.methods.common import PartlyPersonal, with_fitted_head
 
 _UNSEEN_MODELS = {
     "reference": "the reference model",
@@ -90,16 +84,16 @@ class CFSTGAT(PartlyPersonal):
         return Aggregation(self.settings, self.task, state, this_round).next_state(replies)
 
     def scoring_messages(self, state: Payload, this_round: Round) -> Callable[[Client], Payload]:
-        roster = Roster(**state["roster"])
+        clusters = ClusterState(**state["roster"])
         unseen = [client for client in this_round.clients if client.unseen and client.test_clips]
         messages: dict[Client, Payload] = {}
-        if roster.clustered_in and self.settings.unseen == "ensemble":
-            models = [state["models"][k] for k in roster.occupied]
+        if clusters.clustered_in and self.settings.unseen == "ensemble":
+            models = [state["models"][k] for k in clusters.occupied]
             messages = {client: {"models": models} for client in unseen}
-        if roster.clustered_in and self.settings.unseen == "nearest" and unseen:
+        if clusters.clustered_in and self.settings.unseen == "nearest" and unseen:
             for reply in this_round.ask(unseen, lambda client: self.message(state, client)):
                 if reply.payload:
-                    cluster = roster.nearest_cluster(
+                    cluster = clusters.nearest_cluster(
                         reply.payload["descriptor"].numpy(), self.settings.zscore
                     )
                     messages[reply.client] = {"model": state["models"][cluster]}
@@ -108,7 +102,7 @@ class CFSTGAT(PartlyPersonal):
 
     def answer(self, trainer: Trainer, message: Payload, state: Payload) -> Payload:
         """An unseen client's descriptor after one epoch on its support set, if it has one."""
-        learner = trainer.learner(self.joined(message, state))
+        learner = trainer.learner(self.whole_model(message, state))
         if not trainer.fit(learner, batches=trainer.batches(epochs=1)):
             return {}
         descriptor = describe(
@@ -118,7 +112,7 @@ class CFSTGAT(PartlyPersonal):
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
         received = message.get("models") or [message["model"]]
-        members = [self.joined({"model": model}, state) for model in received]
+        members = [self.whole_model({"model": model}, state) for model in received]
         if self.personal and not state:
             if len(trainer.labelled) == 0:
                 return None

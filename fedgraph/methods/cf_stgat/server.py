@@ -5,26 +5,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.cf_stgat.cluster_state import Descriptors, Roster, centroids_of
+from fedgraph.methods import Client, Payload, Reply, Round, Task, Weights
+from fedgraph.methods.cf_stgat.cluster_state import ClusterState, Descriptors, centroids_of
 from fedgraph.methods.cf_stgat.clustering import embed
 from fedgraph.methods.cf_stgat.descriptors import describe
 from fedgraph.methods.cf_stgat.fusion import adaptive_gamma, disagreement, fuse, similarities
 from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
-from fedgraph.methods.clustering.cluster_means import ClusterMeans
-from fedgraph.methods.clustering.membership import Membership, key_of, membership_record
-from fedgraph.methods.common.reply_buffer import spooled
+from fedgraph.methods.clustering import ClusterMeans, Membership, client_key, membership_record
+from fedgraph.methods.common import buffered
 from fedgraph.training.seeding import derive_seed
-from fedgraph.training.task import Client, Task
 
 
 def first_state(model: Weights) -> Payload:
-    """The reference model w_G, each cluster's model, the `Roster`, and what fusion keeps between rounds."""
+    """The reference model w_G, each cluster's model, the `ClusterState`, and the state of fusion."""
     return {
         "model": model,
         "models": [model],
-        "roster": vars(Roster()),
+        "roster": vars(ClusterState()),
         "weighing": None,
         "disagreements": [],
     }
@@ -32,7 +29,7 @@ def first_state(model: Weights) -> Payload:
 
 def model_for(state: Payload, client: Client) -> Weights:
     """Its cluster's model, or w_G if it has no cluster."""
-    cluster = state["roster"]["membership"].get(key_of(client))
+    cluster = state["roster"]["membership"].get(client_key(client))
     return state["model"] if cluster is None else state["models"][cluster]
 
 
@@ -50,66 +47,66 @@ class Aggregation:
 
     def next_state(self, replies: Iterator[Reply]) -> Payload:
         settings, state, number = self.settings, self.state, self.this_round.number
-        roster = Roster(**state["roster"])
-        if due := self._clustering_is_due(roster):
+        clusters = ClusterState(**state["roster"])
+        if due := self._clustering_is_due(clusters):
             # Models are averaged under the new membership, which needs every descriptor first.
-            with spooled(self._described(replies)) as waiting:
+            with buffered(self._described(replies)) as reread:
                 seed = derive_seed(self.task.seed, number, "k-means")
-                roster, stability = roster.reclustered(self._descriptors, settings, number, seed)
-                self._add(waiting, roster)
+                clusters, stability = clusters.reclustered(self._descriptors, settings, number, seed)
+                self._add(reread, clusters)
             self.this_round.record.update(stability)
         else:
-            self._add(self._described(replies), roster)
-        roster = roster.joined_by(self._labels, self._descriptors)
+            self._add(self._described(replies), clusters)
+        clusters = clusters.with_members(self._labels, self._descriptors)
         if settings.absent == "last-known":
-            roster = roster.remembering(self._descriptors)
+            clusters = clusters.with_last_known(self._descriptors)
 
-        count = len(roster.centroids)
+        count = len(clusters.centroids)
         means = self._sums.result(state["models"] + [state["model"]] * (count - len(state["models"])))
-        weighing = self._reused() if settings.between == "reuse" and not due else None
-        weighing = weighing or self._weigh(count)
+        fusion_weights = self._reused_fusion_weights() if settings.between == "reuse" and not due else None
+        fusion_weights = fusion_weights or self._fusion_weights(count)
         disagreements = state["disagreements"]
-        if settings.adaptive and roster.clustered_in:
-            latest = disagreement(means, weighing["alpha"], state["model"], self.task.names.parameters)
+        if settings.adaptive and clusters.clustered_in:
+            latest = disagreement(means, fusion_weights["alpha"], state["model"], self.task.names.parameters)
             disagreements = [*disagreements, latest]
         gamma = adaptive_gamma(settings.gamma, disagreements) if disagreements else settings.gamma
         if not settings.fusion or (settings.between == "skip" and not due):
             gamma = 0.0
-        reference, models = fuse(means, weighing["alpha"], gamma)
+        reference, models = fuse(means, fusion_weights["alpha"], gamma)
 
-        membership = membership_record(roster.membership, count, self.this_round.clients, due)
-        self.this_round.record.update(membership | weighing | {"gamma": gamma})
+        membership = membership_record(clusters.membership, count, self.this_round.clients, due)
+        self.this_round.record.update(membership | fusion_weights | {"gamma": gamma})
         return {
             "model": reference,
             "models": models,
-            "roster": vars(roster),
-            "weighing": weighing if due else state["weighing"],
+            "roster": vars(clusters),
+            "weighing": fusion_weights if due else state["weighing"],
             "disagreements": disagreements,
         }
 
-    def _clustering_is_due(self, roster: Roster) -> bool:
-        """A clustering round in which nobody replied is made up for in the next."""
+    def _clustering_is_due(self, clusters: ClusterState) -> bool:
+        """If nobody replied in a clustering round, the next round clusters instead."""
         since_first = self.this_round.number - (self.settings.first_round or self.settings.interval)
         scheduled = self.this_round.number - since_first % self.settings.interval
-        return self.settings.clustering and since_first >= 0 and scheduled > roster.clustered_in
+        return self.settings.clustering and since_first >= 0 and scheduled > clusters.clustered_in
 
     def _described(self, replies: Iterable[Reply]) -> Iterator[Reply]:
         for reply in replies:
             trained, sent = reply.payload["model"], model_for(self.state, reply.client)
             descriptor = describe(self.settings.descriptor, self.task.template, trained, sent)
-            self._descriptors[key_of(reply.client)] = descriptor
+            self._descriptors[client_key(reply.client)] = descriptor
             yield reply
 
-    def _add(self, replies: Iterable[Reply], roster: Roster) -> None:
+    def _add(self, replies: Iterable[Reply], clusters: ClusterState) -> None:
         for reply in replies:
-            key = key_of(reply.client)
-            cluster = roster.membership.get(key)
+            key = client_key(reply.client)
+            cluster = clusters.membership.get(key)
             if cluster is None:
-                cluster = roster.nearest_cluster(self._descriptors[key], self.settings.zscore)
+                cluster = clusters.nearest_cluster(self._descriptors[key], self.settings.zscore)
             self._labels[key] = cluster
             self._sums.add(cluster, reply)
 
-    def _weigh(self, count: int) -> Payload:
+    def _fusion_weights(self, count: int) -> Payload:
         """sₖ and αₖ. A cluster without a reply has no sₖ, and αₖ = 0."""
         labels = list(self._labels.values())
         present = sorted(set(labels))
@@ -135,8 +132,8 @@ class Aggregation:
         prototype = np.average(centroids, axis=0, weights=sizes if settings.similarity == "raw" else None)
         return similarities(centroids, prototype, settings.negative)
 
-    def _reused(self) -> Payload | None:
-        """The last clustering's sₖ, and its αₖ over the clusters that replied, unless that leaves nothing."""
+    def _reused_fusion_weights(self) -> Payload | None:
+        """The last clustering's sₖ, and its αₖ over the clusters that replied. None if all are 0."""
         kept = self.state["weighing"]
         alphas = [
             alpha if self._sums.clips(k) else 0.0 for k, alpha in enumerate(kept["alpha"] if kept else [])

@@ -1,8 +1,8 @@
-"""CF-STGAT's settings: the paper's, its ablations, and a choice wherever it is silent."""
+"""CF-STGAT's settings: the paper's, its ablations, and the points that it leaves open."""
 
 from dataclasses import dataclass
 
-from fedgraph.config import setting
+from fedgraph.methods import setting
 from fedgraph.methods.cf_stgat.descriptors import DESCRIPTORS
 
 

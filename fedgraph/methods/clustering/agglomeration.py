@@ -25,12 +25,12 @@ def agglomerate(
         norms[norms == 0] = 1
         cosines = (products / np.outer(norms, norms)).clip(-1, 1)
         np.fill_diagonal(cosines, -np.inf)
-        kept, gone = sorted(divmod(int(cosines.argmax()), len(groups)))
-        if cosines[kept, gone] < threshold:
+        kept, removed = sorted(divmod(int(cosines.argmax()), len(groups)))
+        if cosines[kept, removed] < threshold:
             break
-        merges.append(float(cosines[kept, gone]))
-        products[kept] += products[gone]
-        products[:, kept] += products[:, gone]
-        products = np.delete(np.delete(products, gone, axis=0), gone, axis=1)
-        groups[kept] = sorted(groups[kept] + groups.pop(gone))
+        merges.append(float(cosines[kept, removed]))
+        products[kept] += products[removed]
+        products[:, kept] += products[:, removed]
+        products = np.delete(np.delete(products, removed, axis=0), removed, axis=1)
+        groups[kept] = sorted(groups[kept] + groups.pop(removed))
     return groups, merges

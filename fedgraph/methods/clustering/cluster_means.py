@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fedgraph.federation.method import Reply
-from fedgraph.federation.payload import Weights
-from fedgraph.training.weights import WeightedMean
+from fedgraph.methods import Reply, WeightedMean, Weights
 
 
 class ClusterMeans:
@@ -18,6 +16,7 @@ class ClusterMeans:
         self._means[cluster].add(reply.payload["model"], reply.client.train_clips)
 
     def clips(self, cluster: int) -> float:
+        """The training clips of the clients that were added to `cluster`."""
         return self._means[cluster].total_weight if cluster in self._means else 0.0
 
     def result(self, before: Sequence[Weights]) -> list[Weights]:

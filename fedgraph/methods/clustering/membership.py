@@ -1,34 +1,37 @@
-"""Who is in which cluster, how that changes, and how the clustered methods record it."""
+"""The clients' clusters, and the records of them that the report draws."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, pstdev
 
 import numpy as np
 
-from fedgraph.federation.payload import Payload
-from fedgraph.training.task import Client
+from fedgraph.methods import Client, Payload
 
-#: The cluster of each client that has one, by `key_of(client)`.
+#: The cluster of each client that has one, by `client_key(client)`.
 Membership = dict[str, int]
 
 _MOST_CLUSTERS_BY_DEFAULT = 4
 
 
-def key_of(client: Client) -> str:
+def client_key(client: Client) -> str:
     """The client's key in a state, whose keys must be text."""
     return str(client.index)
 
 
 def default_clusters(training_clients: int) -> int:
+    """Half the training clients, rounded up, and at most 4."""
     return min(_MOST_CLUSTERS_BY_DEFAULT, max((training_clients + 1) // 2, 1))
 
 
 def membership_record(
     membership: Membership, clusters: int, clients: Sequence[Client], reclustered: bool
 ) -> Payload:
+    """The keys `membership`, `cluster_sizes` and `reclustered`, for `Round.record`."""
     labels = list(membership.values())
     return {
-        "membership": {each.name: membership[key_of(each)] for each in clients if key_of(each) in membership},
+        "membership": {
+            each.name: membership[client_key(each)] for each in clients if client_key(each) in membership
+        },
         "cluster_sizes": [labels.count(cluster) for cluster in range(clusters)],
         "reclustered": reclustered,
     }

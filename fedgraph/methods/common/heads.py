@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterable
 
 from fedgraph.errors import unknown_name
-from fedgraph.federation.payload import Weights
-from fedgraph.training.task import Task
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import live_tensors, pick
+from fedgraph.methods import Task, Trainer, Weights, pick
+from fedgraph.training.weights import live_tensors
 
 
-def tensors_of(task: Task, layers: Iterable[str], key: str) -> frozenset[str]:
+def tensor_names_in(task: Task, layers: Iterable[str], key: str) -> frozenset[str]:
     """The names of the tensors in the submodules `layers`, which the config key `key` lists."""
     modules = dict(task.template.named_modules())
     owned: set[int] = set()

@@ -2,11 +2,7 @@
 
 from abc import abstractmethod
 
-from fedgraph.federation.ensemble import Ensemble, single
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick
+from fedgraph.methods import Ensemble, FedAvg, Payload, Trainer, Weights, pick, single
 
 
 class PartlyPersonal(FedAvg):
@@ -25,23 +21,23 @@ class PartlyPersonal(FedAvg):
         return None if self.personal else state["model"]
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
-        learner = trainer.learner(self.joined(message, state))
+        learner = trainer.learner(self.whole_model(message, state))
         trainer.fit(learner)
-        return self.parted(learner.weights())
+        return self.reply_and_state(learner.weights())
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
-        weights = self.joined(message, state)
-        completed = self.completed(trainer, weights) if self.personal and not state else weights
-        return None if completed is None else single(completed)
+        weights = self.whole_model(message, state)
+        model = self.newcomer_model(trainer, weights) if self.personal and not state else weights
+        return None if model is None else single(model)
 
-    def completed(self, trainer: Trainer, weights: Weights) -> Weights | None:
-        """The model of a client that has not trained, whose personal part is therefore the initial one."""
+    def newcomer_model(self, trainer: Trainer, weights: Weights) -> Weights | None:
+        """The model of a client that has not trained, or None. `weights` has the initial personal part."""
         return None if trainer.client.unseen else weights
 
-    def joined(self, message: Payload, state: Payload) -> Weights:
-        """The whole model: the part received and the part kept."""
+    def whole_model(self, message: Payload, state: Payload) -> Weights:
+        """The tensors that the client received, with those that it kept."""
         return self.task.initial | message["model"] | state.get("personal", {})
 
-    def parted(self, weights: Weights) -> tuple[Payload, Payload]:
-        """The reply and the state: the part to send and the part to keep."""
+    def reply_and_state(self, weights: Weights) -> tuple[Payload, Payload]:
+        """Split a model into the part to send and the part to keep."""
         return {"model": pick(weights, self.shared)}, {"personal": pick(weights, self.personal)}

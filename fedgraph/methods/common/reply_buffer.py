@@ -1,16 +1,16 @@
-"""Replies that wait on disk, for a method that must see them all before it can sum any."""
+"""A buffer on disk, for a method that must see every reply before it can sum any."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from fedgraph.federation.method import Reply
 from fedgraph.federation.payload import decode, encode
+from fedgraph.methods import Reply
 
 
 @contextmanager
-def spooled(replies: Iterable[Reply]) -> Iterator[Iterator[Reply]]:
-    """Draw every reply into a nameless temporary file, and give them back one at a time."""
+def buffered(replies: Iterable[Reply]) -> Iterator[Iterator[Reply]]:
+    """Write every reply to a temporary file, then read them back one at a time."""
     with tempfile.TemporaryFile() as file:
         sizes = [(reply.client, file.write(encode(reply.payload))) for reply in replies]
         file.seek(0)

@@ -1,12 +1,12 @@
-"""How far local SGD moves a model, and how a server goes further."""
+"""The length of a client's SGD steps, and a server's step towards a mean."""
 
 from collections.abc import Collection
 
 from fedgraph.config import TrainConfig
-from fedgraph.federation.payload import Weights
+from fedgraph.methods import Weights
 
 
-def momentum_mass(steps: int, train: TrainConfig) -> float:
+def effective_steps(steps: int, train: TrainConfig) -> float:
     """a(K): from zero momentum, K steps on a constant gradient g move the model by η·a(K)·g."""
     rho = train.momentum
     lag = rho**2 if train.nesterov else rho
@@ -14,7 +14,7 @@ def momentum_mass(steps: int, train: TrainConfig) -> float:
 
 
 def moved_towards(start: Weights, end: Weights, factor: float, parameters: Collection[str]) -> Weights:
-    """`start + factor·(end − start)` for `parameters` alone: a running variance could turn negative."""
+    """`start + factor·(end − start)` for `parameters` only, since a variance could turn negative."""
     return {
         name: (start[name].double() * (1 - factor) + tensor.double() * factor).to(tensor.dtype)
         for name, tensor in end.items()

@@ -41,12 +41,12 @@ def records(history):
     return [outcome.record["server"] for outcome in history.outcomes]
 
 
-def silencing(absent):
+def rejecting(absent):
     """Have the training replies of `absent[round]` rejected."""
 
     def tamper(request, response):
-        silent = request.kind == "train" and request.client in absent.get(request.round_number, ())
-        return replace(response, reply={}) if silent else response
+        rejected = request.kind == "train" and request.client in absent.get(request.round_number, ())
+        return replace(response, reply={}) if rejected else response
 
     return tamper
 
@@ -79,7 +79,7 @@ def test_the_default_is_fedavg_until_it_clusters_at_the_end_of_every_fifth_round
 @pytest.mark.parametrize("no_fusion", [{"gamma": 0}, {"fusion": False}])
 def test_without_fusion_frozen_clusters_are_separate_fedavgs(no_fusion):
     ours = simulate(CFSTGAT, two_groups(), **FROZEN | no_fusion)
-    odd_only = simulate(FedAvg, two_groups(), tamper=silencing(dict.fromkeys((1, 2, 3), PLANTED[0])))
+    odd_only = simulate(FedAvg, two_groups(), tamper=rejecting(dict.fromkeys((1, 2, 3), PLANTED[0])))
     assert_same(ours.scored_weights(1), odd_only.state["model"])
 
 
@@ -114,7 +114,7 @@ def test_a_round_follows_the_papers_equations():
 @pytest.mark.parametrize("descriptor", DESCRIPTORS)
 @pytest.mark.parametrize("matching", ["members", "centroids"])
 def test_planted_groups_are_recovered_and_stay(descriptor, matching):
-    # The toy model has only four moments, which the sampling noise of a few clips would drown.
+    # The toy model has only four moments, which the sampling noise of a few clips would hide.
     clients = [toy_client(i, 3000, relabel=SWAPPED if i % 2 else (0, 1, 2), shift=0) for i in range(6)]
     task = toy_task(batch_size=3000, local_epochs=3)
     history = simulate(
@@ -161,7 +161,7 @@ def test_in_pca_space_some_cosine_is_not_positive():
 
 @pytest.mark.parametrize("between", ["recompute", "reuse"])
 def test_a_cluster_without_a_reply_has_no_weight_and_keeps_its_model_as_its_mean(between):
-    tamper = silencing({2: PLANTED[1]})
+    tamper = rejecting({2: PLANTED[1]})
     history = simulate(CFSTGAT, two_groups(), toy_task(rounds=2), tamper=tamper, **FROZEN, between=between)
     kept = history.outcomes[0].state["models"][1]
     assert history.record["server"]["alpha"] == [1, 0]
@@ -169,7 +169,7 @@ def test_a_cluster_without_a_reply_has_no_weight_and_keeps_its_model_as_its_mean
 
 
 def test_a_newcomer_receives_the_reference_model_and_joins_the_nearest_cluster():
-    history = simulate(CFSTGAT, two_groups(), toy_task(rounds=2), tamper=silencing({1: [4, 5]}), **FROZEN)
+    history = simulate(CFSTGAT, two_groups(), toy_task(rounds=2), tamper=rejecting({1: [4, 5]}), **FROZEN)
     assert groups_of(records(history)[0]["membership"]) == [[0, 2], [1, 3]]
     assert_same(exchanges(history, "train", 2)[5][0].message["model"], history.outcomes[0].state["model"])
     assert groups_of(records(history)[1]["membership"]) == PLANTED
@@ -178,13 +178,13 @@ def test_a_newcomer_receives_the_reference_model_and_joins_the_nearest_cluster()
 @pytest.mark.parametrize(("absent", "compared"), [("keep", 4), ("last-known", 6)])
 def test_clients_that_miss_a_clustering_stay_in_a_cluster(absent, compared):
     settings = FROZEN | {"interval": 1, "absent": absent}
-    history = simulate(CFSTGAT, two_groups(), toy_task(rounds=2), tamper=silencing({2: [0, 1]}), **settings)
+    history = simulate(CFSTGAT, two_groups(), toy_task(rounds=2), tamper=rejecting({2: [0, 1]}), **settings)
     assert groups_of(history.record["server"]["membership"]) == PLANTED
     assert np.sum(history.record["server"]["transition"]) == compared
 
 
-def test_a_clustering_that_nobody_attends_is_made_up_for():
-    history = simulate(CFSTGAT, task=toy_task(rounds=6), tamper=silencing({3: range(3)}), interval=3)
+def test_a_clustering_that_gets_no_reply_happens_in_the_next_round():
+    history = simulate(CFSTGAT, task=toy_task(rounds=6), tamper=rejecting({3: range(3)}), interval=3)
     assert [n for n, record in enumerate(records(history), 1) if record.get("reclustered")] == [4, 6]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from fedgraph.methods.cf_stgat.cluster_state import Roster
+from fedgraph.methods.cf_stgat.cluster_state import ClusterState
 from fedgraph.methods.cf_stgat.clustering import cluster, embed, nearest, standardise
 from fedgraph.methods.cf_stgat.descriptors import describe
 from fedgraph.methods.cf_stgat.fusion import adaptive_gamma, fuse, similarities
@@ -90,7 +90,7 @@ def test_adaptive_gamma(disagreements, gamma):
 def test_clusters_found_in_another_order_keep_their_numbers(matching):
     settings = CFSTGATSettings(clusters=3, matching=matching)
     descriptors = {str(i): np.array([i % 3 + 0.01 * i, (i % 3) ** 2]) for i in range(7)}
-    first, _ = Roster().reclustered(descriptors, settings, number=1, seed=0)
+    first, _ = ClusterState().reclustered(descriptors, settings, number=1, seed=0)
     del descriptors["0"]
     second, record = first.reclustered(descriptors, settings, number=2, seed=1)
     assert second.membership == first.membership == {str(i): i % 3 for i in range(7)}
