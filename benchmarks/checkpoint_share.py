@@ -13,11 +13,11 @@ from typing import Any
 from unittest.mock import patch
 
 import fedgraph
-from fedgraph.federation.checkpoint.writer import Draft
-from fedgraph.runs import rounds
+from fedgraph.federation.checkpoint.writer import CheckpointWriter
+from fedgraph.runs import execution
 
 TARGET = 0.05
-DRAFT_METHODS = ("__enter__", "client_state", "keep", "keep_model", "commit", "__exit__")
+WRITER_METHODS = ("__enter__", "client_state", "keep", "keep_model", "commit", "__exit__")
 
 
 class Meter:
@@ -43,7 +43,10 @@ class Meter:
 def share(method: str, count: int, data: str | None) -> float:
     meter = Meter()
     with ExitStack() as stack:
-        for owner, name in [(rounds, "write_text"), *((Draft, name) for name in DRAFT_METHODS)]:
+        for owner, name in [
+            (execution, "write_text"),
+            *((CheckpointWriter, name) for name in WRITER_METHODS),
+        ]:
             stack.enter_context(patch.object(owner, name, meter.timed(getattr(owner, name))))
         # Beside the run folders, since the system's temporary folder may be in memory.
         out = stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-", dir="."))

@@ -26,15 +26,14 @@ from fedgraph.config import load_config
 from fedgraph.data.graph import dense_clips
 from fedgraph.errors import InputError
 from fedgraph.federation.checkpoint.reader import Checkpoint
-from fedgraph.federation.checkpoint.writer import Draft
+from fedgraph.federation.checkpoint.writer import CheckpointWriter
 from fedgraph.federation.coordinator import Coordinator
 from fedgraph.federation.runner import InProcessRunner
 from fedgraph.models import STGAT
-from fedgraph.runs.assembly import build_method
 from fedgraph.runs.experiment import Experiment
 from fedgraph.training.allocator import retained_heap
 from fedgraph.training.device import reproducible_torch
-from fedgraph.training.model_pool import Workbench
+from fedgraph.training.model_pool import ModelPool
 from fedgraph.training.seeding import seeded_torch
 from fedgraph.training.trainer import Trainer
 from fedgraph.training.weights import copy_weights, live_tensors
@@ -87,10 +86,10 @@ class OurRounds:
         with (
             patch.object(STGAT, "forward", inside.wrap(STGAT.forward)),
             patch.object(torch.autograd, "grad", inside.wrap(torch.autograd.grad)),
-            Draft(self.folder, self.checkpoint) as draft,
+            CheckpointWriter(self.folder, self.checkpoint) as writer,
         ):
-            outcome = self.coordinator.play_round(number, self.state, draft)
-            self.state, self.checkpoint = outcome.state, draft.commit(outcome, 0.0, asdict(self.config))
+            outcome = self.coordinator.run_round(number, self.state, writer)
+            self.state, self.checkpoint = outcome.state, writer.commit(outcome, 0.0, asdict(self.config))
         seconds = time.perf_counter() - start
         loss = statistics.mean(client["loss"] for client in outcome.record["train"].values())
         result = Result(seconds, loss, outcome.record["test"]["accuracy"]["weighted"])
@@ -99,8 +98,8 @@ class OurRounds:
 
 def plain_round(model: nn.Module, experiment: Experiment, number: int) -> Result:
     """Train `model` on each client in turn, leave the weighted mean in it, and score that."""
-    recipe, workbench = experiment.config.train, Workbench(experiment.method.task, CPU)
-    trainers = [Trainer(workbench, data, number) for data in experiment.client_data]
+    recipe, pool = experiment.config.train, ModelPool(experiment.method.task, CPU)
+    trainers = [Trainer(pool, data, number) for data in experiment.client_data]
     training = [(trainer, [_tensors(batch) for batch in trainer.batches()]) for trainer in trainers]
     testing = [
         _tensors(batch)
@@ -151,7 +150,8 @@ def with_eager_twin(experiment: Experiment) -> tuple[Experiment, nn.Module]:
     for name, counter in model.named_buffers():
         if name.endswith("num_batches_tracked"):
             counter.fill_(100)
-    method = build_method(experiment.config, replace(task, pretrained=copy_weights(live_tensors(model))))
+    task = replace(task, pretrained=copy_weights(live_tensors(model)))
+    method = type(experiment.method)(experiment.method.settings, task)
     return replace(experiment, method=method), twin
 
 

@@ -13,14 +13,14 @@ from fedgraph.distributed.coordinator import RunnerFor, run_coordinator
 from fedgraph.distributed.torchrun import TorchrunJob
 from fedgraph.distributed.worker import run_torchrun_worker
 from fedgraph.federation.runner import InProcessRunner
-from fedgraph.runs.assembly import resolve_device
+from fedgraph.report.callback import ReportCallback
+from fedgraph.runs.execution import execute
 from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.folder import RunFolder
-from fedgraph.runs.request import PathLike, understand
-from fedgraph.runs.rounds import conduct
+from fedgraph.runs.request import PathLike, resolve_request
 from fedgraph.runs.summary import RunResult
 from fedgraph.training.allocator import retained_heap
-from fedgraph.training.device import reproducible_torch
+from fedgraph.training.device import reproducible_torch, resolve_device
 
 
 def run(
@@ -49,7 +49,7 @@ def run(
     job = TorchrunJob.of_next_run()
     if job is not None and job.rank > 0:
         return run_torchrun_worker(job, partial(load_config, config, settings, **options))
-    wanted, folder = understand(config, settings, out, resume, **options)
+    wanted, folder = resolve_request(config, settings, out, resume, **options)
     if job is not None and options.get("workers") not in (None, job.ranks):
         log.warning("torchrun started %d workers, so --workers %s does not apply.", job.ranks, wanted.workers)
     # torchrun has already shared out the cores, through OMP_NUM_THREADS.
@@ -70,15 +70,13 @@ def _train(
     folder = folder or RunFolder.create_default(experiment.config)
     with folder.locked():
         if not resume:
-            # Another run may have come and gone while the data was read.
+            # Another run may have used the folder while the data was read.
             folder.require_unused()
-        _announce(experiment, folder)
-        return conduct(
-            folder, experiment.config, experiment.setup, experiment.method, experiment.clients, runner
-        )
+        _log_start(experiment, folder)
+        return execute(experiment, experiment.clients, runner, folder, [ReportCallback(folder.path)])
 
 
-def _announce(experiment: Experiment, folder: RunFolder) -> None:
+def _log_start(experiment: Experiment, folder: RunFolder) -> None:
     config, setup = experiment.config, experiment.setup
     parameters = sum(parameter.numel() for parameter in experiment.method.task.template.parameters())
     log.info(

@@ -32,7 +32,7 @@ def command(
     from fedgraph.bench.suite import run_cases
     from fedgraph.bench.table import render
     from fedgraph.ops.backend import resolve_backend
-    from fedgraph.runs.assembly import resolve_device
+    from fedgraph.training.device import resolve_device
 
     if list_only:
         names = [case.name for case in select(cases or ["all"])]

@@ -13,13 +13,13 @@ from fedgraph.comparison.results import Result, compile_results
 from fedgraph.comparison.stored_options import store_options
 from fedgraph.comparison.tables import TextTable, text_tables
 from fedgraph.comparison.trials import Trial
-from fedgraph.config import RunConfig, load_config
+from fedgraph.config import RunConfig
 from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.files import write_text
 from fedgraph.report.html import render
 from fedgraph.report.wording import counted, data_caveats, scoring_sentences
-from fedgraph.runs.assembly import method_settings
+from fedgraph.runs.configuration import load_run_config, method_settings
 from fedgraph.runs.folder import RUNS, RunFolder
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
@@ -70,10 +70,9 @@ def compare(
 
 
 def _checked_config(planned: PlannedRun, shared: list[str], folds: int | None, options: Any) -> RunConfig:
-    config = load_config(required=("dataset",), **options, **planned.options(shared, folds))
+    config = load_run_config(required=("dataset",), **options, **planned.options(shared, folds))
     if (config.seed, config.method["name"]) != (planned.seed, planned.method):
         raise InputError("A setting changes the seed or the method. Choose those with --seeds and --methods.")
-    config.preprocess.check()
     try:
         method_settings(config)
     except InputError as error:

@@ -1,11 +1,10 @@
 """The `data` and `preprocess` sections of a run's configuration."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from fedgraph.errors import InputError, unknown_name
+from fedgraph.config.fields import setting
 
 CLIENTS_BY = (
     "site",
@@ -36,9 +35,14 @@ PREPROCESS_DEFAULTS: dict[str, Any] = {
 }
 
 
-def _require(holds: bool, key: str, value: object, allowed: str) -> None:
-    if not holds:
-        raise InputError(f"{key} is {value}, but it must be {allowed}.")
+def _fold_rule(data: "DataConfig") -> str | None:
+    if data.num_folds is None:
+        return "0 unless data.folds is set" if data.fold else None
+    return None if 0 <= data.fold < data.num_folds else f"0 to {data.num_folds - 1}"
+
+
+def _child_only_rule(data: "DataConfig") -> str | None:
+    return "false unless the data is MMASD+" if data.child_only and data.dataset != "mmasd" else None
 
 
 @dataclass
@@ -64,39 +68,20 @@ class DataConfig:
     dataset: str = "demo"
     path: str | None = None
     layout: str | None = None
-    clients_by: str | None = None
-    clients: int | None = None
+    clients_by: str | None = setting(None, choices=CLIENTS_BY)
+    clients: int | None = setting(None, at_least=1)
     split: str | None = None
-    dirichlet_alpha: float = 0.5
-    test_fraction: float = 0.2
-    folds: int | None = None
-    fold: int = 0
+    dirichlet_alpha: float = setting(0.5, above=0)
+    test_fraction: float = setting(0.2, above=0, below=1)
+    folds: int | None = setting(None, at_least=2)
+    fold: int = setting(0, rule=_fold_rule)
     validation: bool = False
-    seed: int | None = None
-    child_only: bool = False
+    seed: int | None = setting(None, at_least=0)
+    child_only: bool = setting(False, rule=_child_only_rule)
 
     def split_seed(self, run_seed: int) -> int:
         """The seed of all that decides which clips are scored."""
         return run_seed if self.seed is None else self.seed
-
-    def check(self) -> None:
-        """Refuse values that no data set could honour."""
-        if self.clients_by is not None and self.clients_by not in CLIENTS_BY:
-            raise unknown_name("--clients-by", self.clients_by, CLIENTS_BY)
-        _require(self.clients is None or self.clients >= 1, "--clients", self.clients, "at least 1")
-        alpha = self.dirichlet_alpha
-        _require(0 < alpha < math.inf, "data.dirichlet_alpha", alpha, "above 0")
-        _require(0 < self.test_fraction < 1, "data.test_fraction", self.test_fraction, "between 0 and 1")
-        _require(self.folds is None or self.folds >= 2, "data.folds", self.folds, "at least 2")
-        _require(self.seed is None or self.seed >= 0, "data.seed", self.seed, "0 or more")
-        is_mmasd = self.dataset == "mmasd"
-        _require(
-            is_mmasd or not self.child_only, "data.child_only", "true", "false unless the data is MMASD+"
-        )
-        if self.num_folds is None:
-            _require(self.fold == 0, "data.fold", self.fold, "0 unless data.folds is set")
-        else:
-            _require(0 <= self.fold < self.num_folds, "data.fold", self.fold, f"0 to {self.num_folds - 1}")
 
     @property
     def num_folds(self) -> int | None:
@@ -122,37 +107,20 @@ class PreprocessConfig:
         mirror: In training, the chance of swapping left and right. Wrong where they are different classes.
     """
 
-    frames: int | None = None
-    persons: int | None = None
-    normalise: str | None = None
+    frames: int | None = setting(None, between=(1, MAX_FRAMES))
+    persons: int | None = setting(None, between=(1, MAX_PERSONS))
+    normalise: str | None = setting(None, choices=NORMALISATIONS)
     per_person: bool | None = None
     flat: bool | None = None
-    sampling: str | None = None
-    stream: str = "joint"
-    rotation: float | None = None
-    scale: float | None = None
-    shrink: float = 0.0
-    noise: float | None = None
-    mirror: float = 0.0
+    sampling: str | None = setting(None, choices=SAMPLINGS)
+    stream: str = setting("joint", choices=STREAMS)
+    rotation: float | None = setting(None, between=(0, 3.1416))
+    scale: float | None = setting(None, between=(0, 0.9))
+    shrink: float = setting(0.0, between=(0, 0.95))
+    noise: float | None = setting(None, between=(0, 1000))
+    mirror: float = setting(0.0, between=(0, 1))
 
     def resolved(self, defaults: Mapping[str, Any]) -> Self:
         """A copy in which `defaults`, then `PREPROCESS_DEFAULTS`, take the place of None."""
         values = {**PREPROCESS_DEFAULTS, **defaults}
         return replace(self, **{key: value for key, value in values.items() if getattr(self, key) is None})
-
-    def check(self) -> None:
-        """Refuse unknown names and impossible numbers."""
-        for key, known in (("normalise", NORMALISATIONS), ("sampling", SAMPLINGS), ("stream", STREAMS)):
-            if getattr(self, key) not in (None, *known):
-                raise unknown_name(f"preprocess.{key}", getattr(self, key), known)
-        for key, low, high in (
-            ("frames", 1, MAX_FRAMES),
-            ("persons", 1, MAX_PERSONS),
-            ("rotation", 0, 3.1416),
-            ("scale", 0, 0.9),
-            ("shrink", 0, 0.95),
-            ("noise", 0, 1000),
-            ("mirror", 0, 1),
-        ):
-            value = getattr(self, key)
-            _require(value is None or low <= value <= high, f"preprocess.{key}", value, f"{low} to {high}")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import field, fields, is_dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar, cast
@@ -22,11 +22,19 @@ def setting(
     between: tuple[float, float] | None = None,
     at_least: float | None = None,
     above: float | None = None,
+    below: float | None = None,
+    rule: Callable[[Any], str | None] | None = None,
 ) -> Any:
-    """A field whose value, unless it is None, must meet the given conditions."""
-    rules = {"choices": choices, "between": between, "at_least": at_least, "above": above}
+    """A field whose value, unless it is None, must meet the given conditions.
+
+    Args:
+        rule: For a condition that involves other keys. Given the whole section, it returns what this
+            value must be, in words, or None if the value is allowed.
+    """
+    limits = {"between": between, "at_least": at_least, "above": above, "below": below}
+    rules = {"choices": choices, **limits, "rule": rule}
     return field(
-        default=default, metadata={rule: limit for rule, limit in rules.items() if limit is not None}
+        default=default, metadata={name: limit for name, limit in rules.items() if limit is not None}
     )
 
 
@@ -101,11 +109,11 @@ def _check_values(built: Any, prefix: str) -> None:
             continue
         elif "choices" in rules and value not in rules["choices"]:
             raise unknown_name(key, value, rules["choices"])
-        elif requirement := _unmet(value, rules):
+        elif requirement := _unmet(value, rules, built):
             raise InputError(f"'{key}' must be {requirement}, not {value}.")
 
 
-def _unmet(value: Any, rules: Mapping[str, Any]) -> str | None:
+def _unmet(value: Any, rules: Mapping[str, Any], section: Any) -> str | None:
     if isinstance(value, float) and not math.isfinite(value):
         return "a finite number"
     if "between" in rules and not rules["between"][0] <= value <= rules["between"][1]:
@@ -114,4 +122,6 @@ def _unmet(value: Any, rules: Mapping[str, Any]) -> str | None:
         return f"at least {rules['at_least']}"
     if "above" in rules and value <= rules["above"]:
         return f"above {rules['above']}"
-    return None
+    if "below" in rules and value >= rules["below"]:
+        return f"below {rules['below']}"
+    return rules["rule"](section) if "rule" in rules else None

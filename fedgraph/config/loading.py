@@ -1,7 +1,7 @@
-"""A run's configuration, layer upon layer: defaults, a recipe or file, flags, then `--set`."""
+"""Merges the layers of a configuration: the defaults, a recipe or file, flags, then `--set`."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ def load_config(
     *,
     base: Values | None = None,
     required: Collection[str] = (),
+    check_method: Callable[[str], object] = lambda name: None,
     **flags: Any,
 ) -> RunConfig:
     """The checked configuration.
@@ -48,6 +49,7 @@ def load_config(
         settings: `KEY=VALUE` strings, or a mapping from dotted keys to values.
         base: Values below all of those, such as a stored run's.
         required: Flags that must be given in some layer.
+        check_method: Raises an InputError for a name in `methods` that is not a method's.
         **flags: The command's options, by the names in `FLAG_KEYS`. None means not given.
     """
     layers = [base or {}, read_config(config) if config else {}, _flag_layer(flags), *_set_layers(settings)]
@@ -56,7 +58,8 @@ def load_config(
     for flag in required:
         if flat.get(FLAG_KEYS[flag]) is None:
             raise InputError(f"No {flag} was chosen. Try: fedgraph run --method apfl --dataset demo")
-    _check_method_sections(chosen.get("methods", {}))
+    for name in _method_sections(chosen):
+        check_method(name)
     return build(RunConfig, _with_method_section(_merge(_defaults_for(flat), chosen)))
 
 
@@ -147,7 +150,7 @@ def _merge(lower: Values, upper: Values) -> Values:
 
 
 def _overlay(lower: Values, upper: Values) -> Values:
-    """Merge, leaving behind the settings of a method or a model that `upper` replaces."""
+    """Merge, dropping the settings of a method or a model that `upper` replaces."""
     old, new = flatten(lower), flatten(upper)
     for choice, dependents in (
         ("method.name", "method."),
@@ -167,14 +170,11 @@ def _overlay(lower: Values, upper: Values) -> Values:
     return _merge(reduce(_merge, (_nest(key, value) for key, value in old.items()), {}), upper)
 
 
-def _check_method_sections(sections: object) -> None:
+def _method_sections(values: Values) -> Values:
+    sections = values.get("methods", {})
     if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
         raise InputError("'methods' holds settings by method. Write it as methods.fedprox.mu=0.1")
-    for name in sections:
-        # The registry imports every method, and they import this package.
-        from fedgraph.methods.registry import method_class
-
-        method_class(name)
+    return sections
 
 
 def _with_method_section(values: Values) -> Values:

@@ -1,6 +1,7 @@
 """Batches for the training loop."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,17 @@ from fedgraph.data.graph import SkeletonGraph, clip_edges
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.skeleton import Layout
+
+
+@dataclass(frozen=True)
+class BatchLoader:
+    """Makes batches from one store, always with the same preprocessing."""
+
+    store: ClipStore
+    preprocessor: Preprocessor
+
+    def __call__(self, indices: Indices, rng: np.random.Generator | None) -> Batch:
+        return make_batch(self.store, indices, self.preprocessor, rng)
 
 
 def make_batch(

@@ -17,7 +17,6 @@ from fedgraph.data.partition.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITION
 from fedgraph.data.partition.splits import resolve_split, split_clips
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.transforms.joint_matching import missing_joints
-from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
 _SKIPPED_SHOWN = 5
@@ -72,9 +71,6 @@ class FederatedData:
 
 def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
     """Read the data set, hold out its test clips and form its clients."""
-    config.check()
-    if seed < 0:
-        raise InputError(f"--seed is {seed}, but it must be 0 or more.")
     dataset = get_dataset(config.dataset)
     path = dataset.locate(config)
     config = replace(config, path=None if path is None else str(path))

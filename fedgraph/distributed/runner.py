@@ -7,7 +7,7 @@ from itertools import count
 
 from fedgraph.distributed.worker_pool import WorkerPool
 from fedgraph.federation.runner import Request, Response
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 
 #: Requests per worker that may be under way, or answered and waiting for their turn.
 LOOK_AHEAD = 8

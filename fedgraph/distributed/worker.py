@@ -26,8 +26,8 @@ from fedgraph.federation.payload import Payload
 from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.summary import RunResult
 from fedgraph.training.allocator import retained_heap
+from fedgraph.training.client import ClientData
 from fedgraph.training.device import processor_name, reproducible_torch, worker_device
-from fedgraph.training.task import ClientData
 
 #: Makes a worker's configuration, given the coordinator's as `base`.
 Configure = Callable[..., RunConfig]

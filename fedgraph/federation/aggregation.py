@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from fedgraph.errors import InputError
 from fedgraph.federation.method import Method, Reply, Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.training.weights import WeightedMean
+from fedgraph.federation.payload import Payload
+from fedgraph.training.weights import WeightedMean, Weights
 
 
 @dataclass(frozen=True)

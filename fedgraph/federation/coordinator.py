@@ -9,19 +9,18 @@ from typing import Any, Protocol
 from fedgraph.config import FederationConfig
 from fedgraph.console import log
 from fedgraph.federation.method import Method, Reply, Round
-from fedgraph.federation.metrics import client_metrics, overall_metrics
 from fedgraph.federation.payload import Payload, digest, size_in_bytes
+from fedgraph.federation.record import round_record
 from fedgraph.federation.runner import Kind, Request, Response, Runner
 from fedgraph.federation.validation import fault_in
-from fedgraph.training.schedule import learning_rate
+from fedgraph.training.client import Client
 from fedgraph.training.seeding import random_stream
-from fedgraph.training.task import Client
 
 _CLIENTS_WITH_ATTENTION = 4
 
 
 class ClientStates(Protocol):
-    """Where clients' states wait between requests."""
+    """Stores clients' states between requests."""
 
     def client_state(self, client: int) -> Payload: ...
 
@@ -48,7 +47,7 @@ class Outcome:
 
 @dataclass
 class _Exchanges:
-    """The exchanges of one round, and the account of them."""
+    """Runs the exchanges of one round, and records their bytes and rejected replies."""
 
     coordinator: "Coordinator"
     number: int
@@ -106,32 +105,32 @@ class Coordinator:
     def is_last(self, number: int) -> bool:
         return number == self.method.task.train.rounds
 
-    def play_round(self, number: int, state: Payload, states: ClientStates) -> Outcome:
+    def run_round(self, number: int, state: Payload, states: ClientStates) -> Outcome:
         exchanges = _Exchanges(self, number, states)
         this_round = Round(number, self.clients, exchanges.ask, record={})
-        present, dropped = self._attendance(number)
+        present, dropped = self._sample_clients(number)
         state, trained = self._train(state, present, this_round, exchanges)
         scores = model_digest = None
         if number % self.federation.score_every == 0 or self.is_last(number):
             scores, model_digest = self._score(state, this_round, exchanges)
-        record = {
-            "round": number,
-            "lr": learning_rate(self.method.task.train, number),
-            "train": trained,
-            "absent": [client.name for client in (*dropped, *present) if client.name not in trained],
-            "rejected": exchanges.rejected,
-            "server": this_round.record,
-            "test": None if scores is None else _test_record(scores),
-            "bytes": {} if self.method.pools_data else self._in_client_order(exchanges.traffic),
-        }
+        record = round_record(
+            number,
+            self.method.task.train,
+            [client.name for client in (*dropped, *present)],
+            trained=trained,
+            rejected=exchanges.rejected,
+            server=this_round.record,
+            scores=scores,
+            traffic={} if self.method.pools_data else self._in_client_order(exchanges.traffic),
+        )
         return Outcome(state, record, scores, model_digest)
 
-    def _attendance(self, number: int) -> tuple[list[Client], list[Client]]:
+    def _sample_clients(self, number: int) -> tuple[list[Client], list[Client]]:
         """The clients that train in this round, and those that were picked but drop out."""
-        able = [client for client in self.clients if not client.unseen]
+        trainable = [client for client in self.clients if not client.unseen]
         rng = random_stream(self.method.task.seed, number, "attendance")
-        count = max(1, round(self.federation.participation * len(able)))
-        picked = [able[at] for at in sorted(rng.choice(len(able), count, replace=False))]
+        count = max(1, round(self.federation.participation * len(trainable)))
+        picked = [trainable[at] for at in sorted(rng.choice(len(trainable), count, replace=False))]
         drops = dict(zip(picked, rng.random(count) < self.federation.dropout, strict=True))
         return [c for c in picked if not drops[c]], [c for c in picked if drops[c]]
 
@@ -160,7 +159,7 @@ class Coordinator:
 
     def _score(self, state: Payload, this_round: Round, exchanges: _Exchanges) -> tuple[Payload, str | None]:
         last = self.is_last(this_round.number)
-        # In the last round, clients with no test clips take part too, to settle their model.
+        # In the last round, clients with no test clips take part too, so that their final model is stored.
         scored = [client for client in self.clients if client.test_clips or last]
         scores: Payload = {}
         digests = [digest(state)] if last else []
@@ -177,8 +176,3 @@ class Coordinator:
             kind: {client.name: counts[client.name] for client in self.clients if client.name in counts}
             for kind, counts in traffic.items()
         }
-
-
-def _test_record(scores: Payload) -> dict[str, Any]:
-    clients = {name: client_metrics(client_scores) for name, client_scores in scores.items()}
-    return overall_metrics(clients) | {"clients": clients}

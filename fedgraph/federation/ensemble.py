@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from fedgraph.federation.payload import Weights
+from fedgraph.training.weights import Weights
 
 Averaged = Literal["logits", "probabilities"]
 

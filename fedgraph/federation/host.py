@@ -1,4 +1,4 @@
-"""The clients' side of every exchange."""
+"""Serves the coordinator's requests to train, answer and score."""
 
 from collections.abc import Iterable
 
@@ -9,8 +9,8 @@ from fedgraph.federation.ensemble import Ensemble, EnsembleModel
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import Payload, digest
 from fedgraph.federation.runner import Request, Response
-from fedgraph.training.model_pool import Workbench
-from fedgraph.training.task import ClientData
+from fedgraph.training.client import ClientData
+from fedgraph.training.model_pool import ModelPool
 from fedgraph.training.trainer import Trainer
 
 _ATTENTION_CLIPS = 8
@@ -19,14 +19,14 @@ _ATTENTION_CLIPS = 8
 class ClientHost:
     """Runs a method's client half for the clients that this process holds."""
 
-    def __init__(self, method: Method, workbench: Workbench, clients: Iterable[ClientData]) -> None:
+    def __init__(self, method: Method, pool: ModelPool, clients: Iterable[ClientData]) -> None:
         self._method = method
-        self._workbench = workbench
+        self._pool = pool
         self._clients = {data.client.index: data for data in clients}
 
     def serve(self, request: Request) -> Response:
-        self._workbench.take_back_models()
-        trainer = Trainer(self._workbench, self._clients[request.client], request.round_number)
+        self._pool.release_all()
+        trainer = Trainer(self._pool, self._clients[request.client], request.round_number)
         if request.kind == "train":
             reply, state = self._method.train(trainer, request.message, request.state)
             return Response(request.client, reply, trainer.record, state)
@@ -49,7 +49,7 @@ class ClientHost:
         data = self._clients[trainer.client.index]
         members = [trainer.learner(weights, trained=()).model for weights in ensemble["members"]]
         model = EnsembleModel(members, ensemble["shares"], ensemble["averaged"])
-        with self._workbench.autocast():
+        with self._pool.autocast():
             logits = torch.cat([model(batch) for batch in trainer.plain_batches(data.test)]).cpu()
         labels = torch.as_tensor(data.labels[data.test], dtype=torch.long)
         # The loss spans all classes, since a test clip may be of a class that `restrict` rules out.

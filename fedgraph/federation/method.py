@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fedgraph.federation.ensemble import Ensemble
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.training.task import Client, Task
+from fedgraph.federation.payload import Payload
+from fedgraph.training.client import Client
+from fedgraph.training.task import Task
 from fedgraph.training.trainer import Trainer
+from fedgraph.training.weights import Weights
 
 
 @dataclass(frozen=True)

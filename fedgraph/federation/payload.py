@@ -10,7 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-Weights = dict[str, Tensor]
+from fedgraph.training.weights import Weights
+
 Payload = dict[str, Any]
 
 _STRUCTURE = "structure"

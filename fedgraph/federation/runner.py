@@ -30,7 +30,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
-    """A client's result. Only `reply` and `record` are meant for the server's eyes.
+    """A client's result. Only `reply` and `record` are meant to reach the server.
 
     Attributes:
         state: The client's next state, or None if it is unchanged.

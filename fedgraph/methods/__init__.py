@@ -8,12 +8,13 @@ from fedgraph.console import log
 from fedgraph.federation.aggregation import Sum, SumMethod, Term
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Method, Reply, Round
-from fedgraph.federation.payload import Payload, Weights
+from fedgraph.federation.payload import Payload
 from fedgraph.methods.fedavg import FedAvg
+from fedgraph.training.client import Client
 from fedgraph.training.learner import Learner
-from fedgraph.training.task import Client, Task
+from fedgraph.training.task import Task
 from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import WeightedMean, pick, weighted_mean
+from fedgraph.training.weights import WeightedMean, Weights, pick, weighted_mean
 
 __all__ = [
     "Client",

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from fedgraph.federation.aggregation import Sum, SumMethod, Term
 from fedgraph.federation.ensemble import Ensemble, single
 from fedgraph.federation.method import Reply, Round
-from fedgraph.federation.payload import Payload, Weights
-from fedgraph.training.task import Client
+from fedgraph.federation.payload import Payload
+from fedgraph.training.client import Client
 from fedgraph.training.trainer import Trainer
-from fedgraph.training.weights import pick
+from fedgraph.training.weights import Weights, pick
 
 
 class FedAvg(SumMethod):

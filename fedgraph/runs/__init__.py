@@ -1,1 +1,1 @@
-"""A run from start to finish: its configuration becomes a federation, and its results a folder."""
+"""Runs: building one from a configuration, training it in its folder, and reading that folder."""

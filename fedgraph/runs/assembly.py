@@ -1,77 +1,79 @@
-"""From a configuration to a model and a method. No data is needed here."""
+"""Builds a run from a configuration and a description of its data.
 
-import re
-from dataclasses import asdict, replace
-from functools import partial
+A simulation, a coordinator of real sites and each site all use `assemble`, so they build the same run.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import torch
 
 from fedgraph.config import RunConfig
-from fedgraph.config.fields import build
-from fedgraph.errors import InputError
 from fedgraph.federation.method import Method
-from fedgraph.federation.payload import Weights
+from fedgraph.federation.payload import digest
 from fedgraph.methods.registry import method_class
-from fedgraph.models.registry import model_class
-from fedgraph.skeleton import Layout
-from fedgraph.training.task import Task
+from fedgraph.ops.backend import fallback_reason, resolve_backend
+from fedgraph.runs.configuration import method_settings
+from fedgraph.runs.model_builder import model_builder
+from fedgraph.runs.setup import DataDescription, Setup
+from fedgraph.runs.warm_start import pretrained_weights
+from fedgraph.training.task import Task, seeded_model
+from fedgraph.training.weights import Weights
 
 
-def resolve_device(requested: str) -> torch.device:
-    if requested == "auto":
-        return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", requested):
-        raise InputError(f"Unknown device '{requested}'. Choose auto, cpu, cuda or cuda:N.")
-    if requested == "cpu":
-        return torch.device("cpu")
-    index = int(requested.partition(":")[2] or 0)
-    if index >= torch.cuda.device_count():
-        raise InputError(
-            f"There is no '{requested}': torch sees {torch.cuda.device_count()} GPUs. Use --device cpu."
+@dataclass(frozen=True)
+class Backend:
+    """The operators that a run uses.
+
+    Attributes:
+        name: What the clients train on, such as `fused-cpu`.
+        local: What this process builds its models with. A coordinator runs no model, so it needs no kernel.
+    """
+
+    name: str
+    fallback_reason: str | None = None
+    local: str = "reference"
+
+    @classmethod
+    def on(cls, device: torch.device, requested: str) -> Self:
+        name = resolve_backend(requested, device)
+        reason = None if requested == "reference" else fallback_reason(device)
+        return cls(name, reason, name.partition("-")[0])
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that is ready to train. It holds no clips."""
+
+    config: RunConfig
+    setup: Setup
+    method: Method
+
+
+def assemble(
+    config: RunConfig, data: DataDescription, backend: Backend, pretrained: Weights | None = None
+) -> Run:
+    """The run of a configuration that has been through `resolve_config`.
+
+    Args:
+        pretrained: The initial weights at a site, which cannot read `model.init_from` itself.
+    """
+    build_model = model_builder(config, data.layout, len(data.classes), backend.local)
+    described = {entry.name: getattr(data, entry.name) for entry in fields(DataDescription)}
+    if config.model.init_from is not None:
+        untrained = seeded_model(build_model, config.seed, "initial")
+        pretrained = pretrained_weights(
+            config.model.init_from, config.model.init_client, untrained, data.classes
         )
-    return torch.device("cuda", index)
-
-
-def method_settings(config: RunConfig) -> object:
-    """The chosen method's own settings, checked."""
-    values = {key: value for key, value in config.method.items() if key != "name"}
-    return build(method_class(str(config.method["name"])).Settings, values, prefix="method.")
-
-
-def build_task(
-    config: RunConfig, layout: Layout, num_classes: int, backend: str, pretrained: Weights | None = None
-) -> Task:
-    """`backend` is `auto`, `reference`, or a resolved name such as `fused-cpu`."""
-    model = model_class(config.model.name)
-    if reserved := {"layout", "num_classes", "size", "num_frames", "num_persons", "backend"}.intersection(
-        config.model.architecture
-    ):
-        raise InputError(f"'{min(reserved)}' is not part of model.architecture. The run sets it; remove it.")
-    build_model = partial(
-        model,
-        layout,
-        num_classes,
-        config.model.size,
-        num_frames=config.preprocess.frames,
-        num_persons=config.preprocess.persons,
-        backend=backend.partition("-")[0],
-        **config.model.architecture,
+        described["fingerprints"] = data.fingerprints | {"initial model": digest(pretrained)}
+    task = Task(build_model, config.train, config.seed, pretrained)
+    method = method_class(config.method["name"])(method_settings(config), task)
+    setup = Setup(
+        **described,
+        backend=backend.name,
+        fallback_reason=backend.fallback_reason,
+        scored_with=method.scored_with,
+        unseen_scored_with=method.unseen_scored_with,
     )
-    return Task(build_model, config.train, config.seed, pretrained)
-
-
-def build_method(config: RunConfig, task: Task) -> Method:
-    return method_class(config.method["name"])(method_settings(config), task)
-
-
-def resolve_recipe(config: RunConfig, task: Task, training_clients: int) -> RunConfig:
-    """`config`, with presets and schedules spelled out, so that it means the same in a later release."""
-    name, rounds = config.method["name"], config.train.rounds
-    settings = method_class(name).resolve(method_settings(config), rounds, training_clients)
-    decay_end = config.train.decay_end or (rounds if config.train.schedule == "cosine" else None)
-    return replace(
-        config,
-        method={"name": name, **asdict(settings)},
-        model=replace(config.model, architecture=task.template.architecture),
-        train=replace(config.train, decay_end=decay_end),
-    )
+    model = replace(config.model, architecture=task.template.architecture)
+    return Run(replace(config, model=model), setup, method)

@@ -1,4 +1,4 @@
-"""What must stay the same within one run, over time and from node to node, and how a change is shown."""
+"""Compares the settings and data of a run with those that it resumes from, or that another node has."""
 
 from collections.abc import Mapping
 from typing import Any

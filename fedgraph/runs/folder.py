@@ -112,6 +112,9 @@ class RunFolder:
         self.checkpoints.mkdir(exist_ok=True)
         flush_to_disk(self.path)
 
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")
+
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)
 

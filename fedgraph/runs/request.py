@@ -8,6 +8,7 @@ from typing import Any
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
+from fedgraph.runs.configuration import load_run_config
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.warm_start import inherited_values
 from fedgraph.training.device import usable_cores
@@ -15,11 +16,11 @@ from fedgraph.training.device import usable_cores
 PathLike = str | os.PathLike[str]
 
 
-def understand(
+def resolve_request(
     config: PathLike | None, settings: Settings | None, out: PathLike | None, resume: bool, **flags: Any
 ) -> tuple[RunConfig, RunFolder | None]:
-    """The folder is None if the run is to claim a new one in `runs/`. Nothing is written yet."""
-    load = partial(load_config, config, settings, required=("method", "dataset"), **flags)
+    """The configuration, and the run folder or None if the run needs a new one. Nothing is written."""
+    load = partial(load_run_config, config, settings, required=("method", "dataset"), **flags)
     folder = None if out is None else RunFolder(Path(out).expanduser())
     if resume and folder is None:
         folder = RunFolder.latest_default(load())

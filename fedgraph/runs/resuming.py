@@ -7,7 +7,7 @@ from fedgraph.config import RunConfig, load_config
 from fedgraph.console import log
 from fedgraph.errors import InputError
 from fedgraph.federation.checkpoint.reader import Checkpoint, recover
-from fedgraph.federation.checkpoint.writer import tidy
+from fedgraph.federation.checkpoint.writer import remove_old_rounds
 from fedgraph.runs.differences import config_facts, differences, setup_facts
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import Setup
@@ -31,7 +31,7 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
     if checkpoint is not None:
         # config.yaml may have been edited. The checkpoint knows what was really trained.
         _require_same_config(folder, checkpoint.config, config)
-    tidy(folder.checkpoints)
+    remove_old_rounds(folder.checkpoints)
     if stored.version != setup.version:
         log.warning(
             "%s was written by fedgraph %s, and this is %s.", folder.path, stored.version, setup.version

@@ -12,8 +12,9 @@ from fedgraph.config import load_config
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint, readable_checkpoints
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
-from fedgraph.runs.assembly import build_task
 from fedgraph.runs.folder import RunFolder, read_json
+from fedgraph.runs.model_builder import model_builder
+from fedgraph.training.task import seeded_model
 from fedgraph.training.weights import live_tensors, load_weights
 
 
@@ -63,8 +64,8 @@ class SavedRun:
     def model(self, client: str | None = None) -> nn.Module:
         """That model on the CPU, in evaluation mode."""
         ensemble = self.ensemble(client)
-        task = build_task(self.config, self.layout, len(self.classes), backend="auto")
-        members = [task.seeded_model("saved") for _ in ensemble["members"]]
+        build_model = model_builder(self.config, self.layout, len(self.classes), backend="auto")
+        members = [seeded_model(build_model, self.config.seed, "saved") for _ in ensemble["members"]]
         for member, weights in zip(members, ensemble["members"], strict=True):
             load_weights(live_tensors(member), weights)
         if len(members) == 1:

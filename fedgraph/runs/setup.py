@@ -5,36 +5,45 @@ from typing import Any, Self
 
 from fedgraph import __version__
 from fedgraph.skeleton import Layout
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Setup:
-    """With the configuration and a checkpoint, all that is needed to use a run without its data.
+@dataclass(frozen=True, kw_only=True)
+class DataDescription:
+    """What a run needs to know of its data, whether the clips are here or at other sites.
 
     Attributes:
         clients: With the clips that each really holds, even if the method pools them.
         fingerprints: Digests of the run's inputs, by name. A resumed run must find the same.
-        fallback_reason: Why the fused kernel was not used, if it was wanted.
         own_classes: Under `train.own_classes`, the classes that each client trains on.
         shared_subjects: Whether someone is in both the training and the held-out clips.
-        file_layouts: Those that a folder's files are in, which `predict` reads bare joints by.
+        file_layouts: The layouts of a folder's files. `predict` uses them for files that name none.
     """
 
     layout: Layout
     classes: list[str]
     clients: list[Client]
     synthetic: bool
-    fingerprints: dict[str, str]
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    own_classes: dict[str, list[int]] = field(default_factory=dict)
+    shared_subjects: bool = False
+    file_layouts: list[Layout] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup(DataDescription):
+    """With the configuration and a checkpoint, all that is needed to use a run without its data.
+
+    Attributes:
+        fallback_reason: Why the fused kernel was not used, if it was wanted.
+    """
+
     backend: str
     fallback_reason: str | None
     scored_with: str
     unseen_scored_with: str
-    own_classes: dict[str, list[int]] = field(default_factory=dict)
-    shared_subjects: bool = False
-    file_layouts: list[Layout] = field(default_factory=list)
     version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:

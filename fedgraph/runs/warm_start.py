@@ -7,9 +7,9 @@ from fedgraph.config.schema import ModelConfig
 from fedgraph.console import log
 from fedgraph.data.federated import FederatedData
 from fedgraph.errors import InputError
-from fedgraph.federation.payload import Weights
+from fedgraph.models.base import SkeletonModel
 from fedgraph.runs.saved_run import SavedRun
-from fedgraph.training.task import Task
+from fedgraph.training.weights import TensorNames, Weights, copy_weights, live_tensors
 
 
 def inherited_values(source: str) -> dict[str, Any]:
@@ -26,28 +26,27 @@ def on_source_joints(data: FederatedData, model: ModelConfig) -> FederatedData:
     return data if model.init_from is None else data.narrowed(SavedRun(model.init_from).layout)
 
 
-def pretrained_weights(model: ModelConfig, task: Task, classes: list[str]) -> Weights | None:
-    """The source's weights. Classes are matched by name, and a new class starts at random."""
-    if model.init_from is None:
-        return None
-    source, layout = SavedRun(model.init_from), task.template.layout
+def pretrained_weights(run: str, client: str | None, untrained: SkeletonModel, classes: list[str]) -> Weights:
+    """The weights of a finished run. Classes are matched by name, and a new one keeps `untrained`'s."""
+    source, layout = SavedRun(run), untrained.layout
+    initial = copy_weights(live_tensors(untrained))
     if (source.layout.joints, source.layout.bones) != (layout.joints, layout.bones):
         raise InputError(
             f"{source.path} was trained on layout '{source.layout.name}', and this data has '{layout.name}'. "
             "Start from a run on the same joints, or leave out model.init_from."
         )
-    weights, *others = source.ensemble(model.init_client)["members"]
+    weights, *others = source.ensemble(client)["members"]
     if others:
         raise InputError(
-            f"Client '{model.init_client}' of {source.path} has several models. Leave out model.init_client."
+            f"Client '{client}' of {source.path} has several models. Leave out model.init_client."
         )
     known = [name for name in classes if name in source.classes]
-    for name in task.names.head.intersection(weights):
-        head = task.initial[name].clone()
+    for name in TensorNames.of(untrained).head.intersection(weights):
+        head = initial[name].clone()
         if head.shape[1:] == weights[name].shape[1:]:
             head[[classes.index(c) for c in known]] = weights[name][[source.classes.index(c) for c in known]]
         weights[name] = head
-    shapes, wanted = ({name: t.shape for name, t in each.items()} for each in (weights, task.initial))
+    shapes, wanted = ({name: t.shape for name, t in each.items()} for each in (weights, initial))
     if shapes != wanted:
         raise InputError(
             f"The model of {source.path} has other tensors than this run's. Leave out --model, --size and "

@@ -1,12 +1,28 @@
-"""A worker's device and threads."""
+"""The device and the threads that a process trains with."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from fedgraph.runs.assembly import resolve_device
+from fedgraph.errors import InputError
+
+
+def resolve_device(requested: str) -> torch.device:
+    if requested == "auto":
+        return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", requested):
+        raise InputError(f"Unknown device '{requested}'. Choose auto, cpu, cuda or cuda:N.")
+    if requested == "cpu":
+        return torch.device("cpu")
+    index = int(requested.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(
+            f"There is no '{requested}': torch sees {torch.cuda.device_count()} GPUs. Use --device cpu."
+        )
+    return torch.device("cuda", index)
 
 
 def usable_cores() -> int:

@@ -10,10 +10,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
-from fedgraph.federation.payload import Weights
 from fedgraph.models.base import SkeletonModel
+from fedgraph.training.optimiser import build_optimiser
 from fedgraph.training.seeding import seeded_torch
-from fedgraph.training.weights import copy_weights, live_tensors, load_weights
+from fedgraph.training.weights import Weights, copy_weights, live_tensors, load_weights
 
 
 class Learner:
@@ -46,7 +46,7 @@ class Learner:
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name in trained).grad = None
         self._freeze_untrained_layers()
-        self._young_norms = _young_norms(model)
+        self._new_norms = _new_norms(model)
 
     @contextmanager
     def computing(self) -> Iterator[None]:
@@ -87,14 +87,7 @@ class Learner:
 
     @cached_property
     def _optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.SGD(
-            self.parameters.values(),
-            lr=self._lr,
-            momentum=self._train.momentum,
-            nesterov=self._train.nesterov and self._train.momentum > 0,
-            weight_decay=self._train.weight_decay,
-            fused=True,
-        )
+        return build_optimiser(self.parameters.values(), self._train, self._lr)
 
     @contextmanager
     def _averaging(self) -> Iterator[None]:
@@ -103,12 +96,12 @@ class Learner:
         They start from 0 and 1, which a moving average takes dozens of steps to forget. A small client's
         whole run may be shorter than that, and its well-fitted model would then predict at chance.
         """
-        for norm, momentum, seen in self._young_norms:
+        for norm, momentum, seen in self._new_norms:
             norm.momentum = max(momentum, 1 / (seen + self._passes))
         try:
             yield
         finally:
-            for norm, momentum, _ in self._young_norms:
+            for norm, momentum, _ in self._new_norms:
                 norm.momentum = momentum
 
     def _freeze_untrained_layers(self) -> None:
@@ -122,7 +115,7 @@ class Learner:
                 module.eval()
 
 
-def _young_norms(model: nn.Module) -> list[tuple[_BatchNorm, float, int]]:
+def _new_norms(model: nn.Module) -> list[tuple[_BatchNorm, float, int]]:
     """The training batch norm layers that have seen under 1/momentum batches, with momentum and count."""
     norms = [
         (module, module.momentum, int(module.num_batches_tracked))

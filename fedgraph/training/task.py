@@ -1,19 +1,16 @@
-"""What the members of a federation agree on, and what each of them holds."""
+"""The model and the training settings that all members of a federation share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from torch import nn
-from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
 from fedgraph.errors import InputError
-from fedgraph.federation.payload import Weights
 from fedgraph.models.base import SkeletonModel
 from fedgraph.training.seeding import seeded_torch
-from fedgraph.training.weights import TensorNames, copy_weights, live_tensors
+from fedgraph.training.weights import TensorNames, Weights, copy_weights, live_tensors
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,7 @@ class Task:
     @cached_property
     def template(self) -> SkeletonModel:
         """A model to ask about its structure. It is never trained."""
-        model = self.seeded_model("initial")
-        if not isinstance(getattr(model, "classifier", None), nn.Linear):
-            raise InputError(
-                f"{type(model).__name__} has no linear layer named `classifier`. "
-                "Give it one, from its features to `self.num_classes` logits."
-            )
-        return model
+        return self.seeded_model("initial")
 
     @cached_property
     def names(self) -> TensorNames:
@@ -55,38 +46,16 @@ class Task:
         return copy_weights(live_tensors(self.seeded_model(purpose)))
 
     def seeded_model(self, purpose: str) -> SkeletonModel:
-        with seeded_torch(self.seed, "model", purpose):
-            return self.build_model()
+        return seeded_model(self.build_model, self.seed, purpose)
 
 
-@dataclass(frozen=True)
-class Client:
-    """All that the server knows of a client. `index` is its place in the client order."""
-
-    index: int
-    name: str
-    train_clips: int
-    test_clips: int
-
-    @property
-    def unseen(self) -> bool:
-        """Whether it never trains, and is only scored."""
-        return self.train_clips == 0
-
-
-@dataclass(frozen=True)
-class ClientData:
-    """One client's clips, as indices into `labels`, `subjects` and `load`.
-
-    Attributes:
-        support: Labelled clips that an unseen client may adapt on. They are not scored.
-        load: Makes a batch, augmented if it is given a random stream.
-    """
-
-    client: Client
-    train: np.ndarray
-    test: np.ndarray
-    support: np.ndarray
-    labels: np.ndarray
-    subjects: Sequence[str]
-    load: Callable[[np.ndarray, np.random.Generator | None], Batch]
+def seeded_model(build_model: Callable[[], SkeletonModel], seed: int, purpose: str) -> SkeletonModel:
+    """A new model, whose weights depend on the seed and the purpose alone."""
+    with seeded_torch(seed, "model", purpose):
+        model = build_model()
+    if not isinstance(getattr(model, "classifier", None), nn.Linear):
+        raise InputError(
+            f"{type(model).__name__} has no linear layer named `classifier`. "
+            "Give it one, from its features to `self.num_classes` logits."
+        )
+    return model

@@ -5,19 +5,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.optim.swa_utils import update_bn
 from torch_geometric.data import Batch
 
 from fedgraph.errors import RunError
-from fedgraph.federation.payload import Weights
+from fedgraph.training.client import ClientData
 from fedgraph.training.learner import Learner
-from fedgraph.training.model_pool import Workbench
+from fedgraph.training.loss import Loss
+from fedgraph.training.model_pool import ModelPool
 from fedgraph.training.schedule import learning_rate
 from fedgraph.training.seeding import derive_seed, random_stream
-from fedgraph.training.task import ClientData
+from fedgraph.training.weights import Weights
 
 
 class Trainer:
@@ -28,15 +27,16 @@ class Trainer:
         record: Plain values to add to this client's entry in `metrics.jsonl`.
     """
 
-    def __init__(self, workbench: Workbench, data: ClientData, round_number: int) -> None:
+    def __init__(self, pool: ModelPool, data: ClientData, round_number: int) -> None:
         self.client = data.client
         self.round_number = round_number
-        self.device = workbench.device
-        self.lr = learning_rate(workbench.task.train, round_number)
+        self.device = pool.device
+        self.lr = learning_rate(pool.task.train, round_number)
         self.labelled = data.support if data.client.unseen else data.train
         self.record: dict[str, Any] = {}
-        self._workbench, self._task, self._data = workbench, workbench.task, data
-        self._keys = (workbench.task.seed, round_number, data.client.index)
+        self._pool, self._task, self._data = pool, pool.task, data
+        self._keys = (pool.task.seed, round_number, data.client.index)
+        self._loss = Loss(pool.task.train, data, pool.task.template.classifier.out_features, self.device)
 
     def learner(
         self, weights: Weights, trained: Collection[str] | None = None, lr: float | None = None
@@ -44,13 +44,13 @@ class Trainer:
         """A model loaded with `weights`. Only the `trained` tensors move; with none, it is frozen."""
         parameters = self._task.names.parameters
         return Learner(
-            self._workbench.borrow_model(),
+            self._pool.acquire(),
             weights,
             parameters if trained is None else parameters.intersection(trained),
             train=self._task.train,
             lr=self.lr if lr is None else lr,
             criterion=self.criterion,
-            autocast=self._workbench.autocast(),
+            autocast=self._pool.autocast(),
             seed=derive_seed(*self._keys, "dropout"),
         )
 
@@ -89,17 +89,11 @@ class Trainer:
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean training loss."""
-        log_probabilities = self.restrict(logits).log_softmax(dim=-1)
-        smoothing = self._task.train.label_smoothing
-        loss = F.nll_loss(log_probabilities, labels)
-        if not smoothing:
-            return loss
-        return torch.lerp(loss, -log_probabilities[:, self._classes(logits)].mean(), smoothing)
+        return self._loss(logits, labels)
 
     def restrict(self, logits: Tensor) -> Tensor:
         """Logits in full precision. Under `train.own_classes`, other clients' classes are ruled out."""
-        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        return logits.masked_fill(~self._classes(logits), -math.inf)
+        return self._loss.restrict(logits)
 
     def with_own_statistics(self, weights: Weights) -> Weights:
         """`weights`, with batch norm statistics measured on this client's clips. No label is used."""
@@ -121,12 +115,6 @@ class Trainer:
                 f"The loss of client '{self.client.name}' became {loss} in round {self.round_number}. "
                 "Lower the learning rate with --set train.lr=..., or check that client's clips."
             )
-
-    def _classes(self, logits: Tensor) -> Tensor:
-        allowed = torch.ones(logits.size(-1), dtype=torch.bool)
-        if self._task.train.own_classes and not self.client.unseen:
-            allowed = torch.from_numpy(np.isin(range(logits.size(-1)), self._data.labels[self._data.train]))
-        return allowed.to(logits.device)
 
     def _load(
         self, clips: np.ndarray, rng: np.random.Generator | None, size: int | None = None

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from fedgraph.federation.payload import Weights
+Weights = dict[str, Tensor]
 
 
 def live_tensors(model: nn.Module) -> Weights:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from fedgraph.config import load_config
 from fedgraph.errors import InputError
+from fedgraph.runs.configuration import load_run_config
 from fedgraph.yaml_text import dump_yaml, parse_yaml
 
 
@@ -54,7 +55,7 @@ def test_the_default_model_follows_the_data_set_unless_one_is_chosen():
 )
 def test_a_wrong_setting_is_refused_with_a_remedy(assignment, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        load_config(settings=[assignment])
+        load_run_config(settings=[assignment])
 
 
 @pytest.mark.parametrize("text", ["${oc.env:HOME}", "a${b", r"C:\${x}", "clips #2", "007", "no", "a: b"])

@@ -10,7 +10,7 @@ from benchmarks.mmasd_download import frame_files
 from benchmarks.ntu_files import clip_name
 from fedgraph.config import load_config
 from fedgraph.config.loading import recipe_names
-from fedgraph.runs.assembly import method_settings
+from fedgraph.runs.configuration import method_settings
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.training.schedule import learning_rate
 from tests.conftest import ROOT

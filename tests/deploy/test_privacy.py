@@ -9,8 +9,9 @@ from fedgraph.errors import InputError
 from fedgraph.federation.payload import decode, named_tensors
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.registry import METHODS
-from fedgraph.runs.assembly import build_task
+from fedgraph.runs.model_builder import model_builder
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.training.weights import TensorNames
 from tests.deploy.clinics import CLASSES, CLINICS, SECRET, lines_of
 
 #: What docs/privacy.md lists, beside the model, the loss, the confusion matrix and the last digest.
@@ -28,7 +29,7 @@ def answers(federation, site=None):
 
 def tensor_names(federation):
     run = SavedRun(federation.out)
-    return build_task(run.config, run.layout, len(run.classes), "reference").names
+    return TensorNames.of(model_builder(run.config, run.layout, len(run.classes), "reference")())
 
 
 @pytest.mark.parametrize("method", [name for name, each in METHODS.items() if not each.pools_data])

@@ -13,7 +13,7 @@ from fedgraph.distributed.runner import LOOK_AHEAD, DistributedRunner, assign_ow
 from fedgraph.distributed.timeouts import Stopwatch
 from fedgraph.federation.payload import decode
 from fedgraph.federation.runner import Request
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 
 
 class ShufflingPool:

@@ -16,8 +16,9 @@ from fedgraph.federation.host import ClientHost
 from fedgraph.federation.payload import decode, encode
 from fedgraph.federation.runner import InProcessRunner
 from fedgraph.models.base import SkeletonModel
-from fedgraph.training.model_pool import Workbench
-from fedgraph.training.task import Client, ClientData, Task
+from fedgraph.training.client import Client, ClientData
+from fedgraph.training.model_pool import ModelPool
+from fedgraph.training.task import Task
 from fedgraph.training.trainer import Trainer
 
 CLASSES, INPUTS, WIDTH = 3, 6, 8
@@ -72,7 +73,7 @@ def toy_task(norm=True, dropout=0.0, seed=0, **train):
 
 
 def toy_trainer(task, data, round_number=1):
-    return Trainer(Workbench(task, torch.device("cpu")), data, round_number)
+    return Trainer(ModelPool(task, torch.device("cpu")), data, round_number)
 
 
 @dataclass
@@ -113,7 +114,7 @@ def simulate(method_class, clients=None, task=None, federation=None, tamper=None
     resolved = method_class.resolve(build(method_class.Settings, settings), task.train.rounds, training)
     # The halves are separate objects, and messages cross as bytes, as they do between machines.
     server, history = method_class(resolved, task), History()
-    host = ClientHost(method_class(resolved, task), Workbench(task, torch.device("cpu")), clients)
+    host = ClientHost(method_class(resolved, task), ModelPool(task, torch.device("cpu")), clients)
 
     def serve(request):
         response = host.serve(replace(request, message=decode(encode(request.message))))
@@ -125,7 +126,7 @@ def simulate(method_class, clients=None, task=None, federation=None, tamper=None
     coordinator = Coordinator(server, roster, InProcessRunner(serve), federation or FederationConfig())
     state = server.initial_state(roster)
     for number in range(1, task.train.rounds + 1):
-        history.outcomes.append(coordinator.play_round(number, state, history))
+        history.outcomes.append(coordinator.run_round(number, state, history))
         state = decode(encode(history.state))
     return history
 

@@ -9,7 +9,8 @@ import pytest
 from fedgraph.data.batching import collate
 from fedgraph.methods.registry import METHODS
 from fedgraph.models import STGAT, FreqMixFormer
-from fedgraph.training.task import Client, ClientData, Task
+from fedgraph.training.client import Client, ClientData
+from fedgraph.training.task import Task
 from tests.federation.toy import CLASSES, RECIPE, distance, simulate
 from tests.models.clips import chain
 

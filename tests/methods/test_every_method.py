@@ -13,7 +13,7 @@ from fedgraph.federation.method import Reply, Round
 from fedgraph.federation.payload import decode, encode, named_tensors, size_in_bytes
 from fedgraph.methods.fedavg import FedAvg
 from fedgraph.methods.registry import METHODS
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 from tests.federation.toy import assert_differ, simulate, toy_client, toy_clients, toy_task
 from tests.methods.helpers import exchanges, framed_task
 

@@ -6,7 +6,7 @@ from fedgraph.errors import InputError
 from fedgraph.methods.fedap import FedAP, inverse_distances
 from fedgraph.methods.fedbn import FedBN
 from fedgraph.methods.local import Local
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 from fedgraph.training.weights import pick
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_client, toy_clients, toy_task
 from tests.methods.helpers import assert_same_global_models, assert_same_scored_models, exchanges, vector

@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 
 from fedgraph.federation.method import Reply
 from fedgraph.methods.fedavg import FedAvg
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 from tests.federation.toy import assert_differ, assert_same, simulate, toy_clients, toy_task, toy_trainer
 
 

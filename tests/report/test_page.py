@@ -68,15 +68,15 @@ def test_membership_is_drawn_when_every_client_has_a_cluster_in_every_round(tmp_
 
 
 def test_a_run_that_is_still_going_has_a_report(cli, tmp_path, monkeypatch):
-    play_round, run, pages = Coordinator.play_round, tmp_path / "fedavg", {}
+    run_round, run, pages = Coordinator.run_round, tmp_path / "fedavg", {}
 
     def report_first(self, number, *arguments):
         if number != 3:
             done = cli("report", run)
             pages[number] = done.stderr if done.returncode else (run / "report.html").read_text()
-        return play_round(self, number, *arguments)
+        return run_round(self, number, *arguments)
 
-    monkeypatch.setattr(Coordinator, "play_round", report_first)
+    monkeypatch.setattr(Coordinator, "run_round", report_first)
     clinic_run(tmp_path, "fedavg", rounds=4, settings={"report": False, "federation.score_every": 2})
     assert "has not finished a round" in pages[1]
     assert "has reached round 1 of 4" in pages[2]

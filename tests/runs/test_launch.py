@@ -11,7 +11,7 @@ from fedgraph.data.federated import load_federated_data
 from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
-from fedgraph.runs.experiment import divide_clips
+from fedgraph.runs.clients import divide_clips
 from fedgraph.runs.saved_run import SavedRun
 from tests.runs.quick import quick_run
 

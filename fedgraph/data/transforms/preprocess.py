@@ -24,7 +24,6 @@ class Preprocessor:
     """
 
     def __init__(self, config: PreprocessConfig, layout: Layout) -> None:
-        config.check()
         if config.frames is None or config.persons is None:
             raise InputError("Set preprocess.frames and preprocess.persons before preprocessing clips.")
         if config.mirror and layout.mirrored == tuple(range(layout.num_joints)):

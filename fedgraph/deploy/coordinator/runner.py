@@ -14,7 +14,7 @@ from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.payload import Payload
 from fedgraph.federation.runner import Request, Response
 from fedgraph.federation.validation import fault_in
-from fedgraph.training.task import Client
+from fedgraph.training.client import Client
 
 _STEPS = {"train": "", "ask": "'s question", "score": "'s scoring"}
 

@@ -12,24 +12,30 @@ from typing import Any, Self
 
 import torch
 
-from fedgraph import __version__
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
 from fedgraph.deploy.coordinator.dispatcher import Switchboard
 from fedgraph.deploy.coordinator.enrolment import enrol
-from fedgraph.deploy.coordinator.resolution import Agreement, common_dataset, terms_of
+from fedgraph.deploy.coordinator.resolution import (
+    common_dataset,
+    coordinator_run,
+    plan_for,
+    run_from_profiles,
+    terms_of,
+)
 from fedgraph.deploy.coordinator.runner import SitesRunner
 from fedgraph.deploy.protocol import Terms
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings
 from fedgraph.errors import InputError
 from fedgraph.files import write_text
 from fedgraph.methods.registry import method_class
-from fedgraph.models.registry import model_class
-from fedgraph.runs.assembly import method_settings
+from fedgraph.report.callback import ReportCallback
+from fedgraph.runs.assembly import Run
+from fedgraph.runs.configuration import check_config, load_run_config
 from fedgraph.runs.differences import differences
+from fedgraph.runs.execution import execute
 from fedgraph.runs.folder import RunFolder, read_json
-from fedgraph.runs.rounds import conduct
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.warm_start import inherited_values
@@ -75,7 +81,7 @@ def serve(
     **flags: Any,
 ) -> RunResult:
     """Start or continue a run among the sites that `connect` reaches. The rest is as for `fedgraph.run`."""
-    load: Load = partial(load_config, config, settings, **flags)
+    load: Load = partial(load_run_config, config, settings, **flags)
     folder = None if out is None else RunFolder(out.expanduser())
     if resume and folder is None:
         folder = RunFolder.latest_default(_named_for_sites(load()))
@@ -83,8 +89,8 @@ def serve(
         if resume and folder is not None and folder.started:
             charter = _Charter.read(folder)
             stack.enter_context(folder.locked())
-            agreement = _stored_agreement(folder, charter, load)
-            quorum = _quorum(federation, len(agreement.setup.clients))
+            run = _stored_run(folder, charter, load)
+            quorum = _quorum(federation, len(run.setup.clients))
             switchboard = stack.enter_context(connect())
         else:
             if folder is not None:
@@ -96,29 +102,29 @@ def serve(
             charter = _Charter(secrets.token_hex(8), terms_of(wanted))
             switchboard = stack.enter_context(connect())
             profiles = enrol(switchboard, federation.sites, charter.terms, quorum)
-            agreement = Agreement.reach(load(dataset=common_dataset(profiles)), profiles)
-            quorum = _quorum(federation, len(agreement.setup.clients))  # of those that enrolled
+            run = run_from_profiles(load(dataset=common_dataset(profiles)), profiles)
+            quorum = _quorum(federation, len(run.setup.clients))  # of those that enrolled
             folder = folder or RunFolder.create_default(_named_for_sites(wanted))
             stack.enter_context(folder.locked())
             folder.require_unused()
             charter.write(folder)
-        stack.enter_context(reproducible_torch(agreement.config.threads or torch.get_num_threads()))
-        return _train(folder, charter, agreement, switchboard, quorum)
+        stack.enter_context(reproducible_torch(run.config.threads or torch.get_num_threads()))
+        return _train(folder, charter, run, switchboard, quorum)
 
 
 def _train(
-    folder: RunFolder, charter: _Charter, agreement: Agreement, switchboard: Switchboard, quorum: int
+    folder: RunFolder, charter: _Charter, run: Run, switchboard: Switchboard, quorum: int
 ) -> RunResult:
-    config, setup, method = agreement.config, agreement.setup, agreement.method
+    config, setup, method = run.config, run.setup, run.method
     switchboard.members = {client.name for client in setup.clients}
     synthetic = " (synthetic data)" if setup.synthetic else ""
     log.info(
         f"{config.method['name']} at {len(setup.clients)} sites{synthetic}, with a quorum of {quorum}\n"
         f"classes: {', '.join(setup.classes)}\nrun folder: {folder.path}"
     )
-    plan_for = partial(agreement.plan, charter.run, charter.terms)
-    runner = SitesRunner(switchboard, method, setup.clients, plan_for, quorum, folder.path / EXCHANGES_FILE)
-    result = conduct(folder, config, setup, method, setup.clients, runner)
+    plans = partial(plan_for, run, charter.run, charter.terms)
+    runner = SitesRunner(switchboard, method, setup.clients, plans, quorum, folder.path / EXCHANGES_FILE)
+    result = execute(run, setup.clients, runner, folder, [ReportCallback(folder.path)])
 
     last, ending = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
     assert last is not None
@@ -154,14 +160,11 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
         )
     if wanted.data.path is not None or wanted.workers != 1:
         raise InputError("data.path and workers do not apply: each site names its own data. Leave them out.")
-    method_settings(wanted)
-    wanted.data.check()
-    wanted.preprocess.check()
-    model_class(wanted.model.name).default_frames(wanted.model.size)
+    check_config(wanted)
     return wanted, load
 
 
-def _stored_agreement(folder: RunFolder, charter: _Charter, load: Load) -> Agreement:
+def _stored_run(folder: RunFolder, charter: _Charter, load: Load) -> Run:
     stored = folder.config_values()
     asked = terms_of(load(base=stored | {"data": charter.terms.data}))
     if changes := differences(charter.terms.data, asked.data):
@@ -170,7 +173,8 @@ def _stored_agreement(folder: RunFolder, charter: _Charter, load: Load) -> Agree
             "Resume without those changes, or start a new run with another --out."
         )
     config = replace(load(base=stored), data=load_config(base=stored).data)
-    return Agreement.of(config, replace(folder.setup(), version=__version__))
+    setup = folder.setup()
+    return coordinator_run(config, setup, setup.backend, {})
 
 
 def _quorum(federation: CoordinatorSettings, sites: int) -> int:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from fedgraph import __version__
@@ -18,18 +17,19 @@ from fedgraph.deploy.protocol import Plan, Terms, unseal
 from fedgraph.deploy.provisioning.folders import SiteHome
 from fedgraph.deploy.site.audit_log import dispatch
 from fedgraph.deploy.site.local_data import Holding
-from fedgraph.deploy.site.run_folder import SiteRun
+from fedgraph.deploy.site.run_folder import SiteRun, initial_weights
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.host import ClientHost
 from fedgraph.federation.payload import Payload, size_in_bytes
 from fedgraph.federation.runner import Request
-from fedgraph.ops.backend import fallback_reason, resolve_backend
-from fedgraph.runs.assembly import build_method, build_task, resolve_device
+from fedgraph.ops.backend import resolve_backend
+from fedgraph.runs.assembly import Backend, assemble
+from fedgraph.runs.clients import own_classes
 from fedgraph.runs.folder import RunFolder
-from fedgraph.runs.setup import Setup
+from fedgraph.runs.setup import DataDescription
 from fedgraph.training.allocator import retained_heap
-from fedgraph.training.device import reproducible_torch
-from fedgraph.training.model_pool import Workbench
+from fedgraph.training.device import reproducible_torch, resolve_device
+from fedgraph.training.model_pool import ModelPool
 
 
 @dataclass(frozen=True)
@@ -150,36 +150,28 @@ class Site:
             threads=choices.threads or agreed.threads or torch.get_num_threads(),
         )
         data = holding.client_data(config, plan)
-        backend = resolve_backend(config.backend, self._device)
-        task = build_task(config, holding.data.layout, len(plan.classes), backend)
-        method = build_method(config, task)
-        own_classes = config.train.own_classes and not data.client.unseen
-        trained = np.unique(data.labels[data.train]).tolist()
-        setup = Setup(
+        trained = own_classes(config, [data]).get(self._name)
+        description = DataDescription(
             layout=holding.data.layout,
             classes=plan.classes,
             clients=[replace(data.client, index=0)],
             synthetic=holding.data.synthetic,
             fingerprints=holding.fingerprints | {"run": plan.run},
-            backend=backend,
-            fallback_reason=None if config.backend == "reference" else fallback_reason(self._device),
-            scored_with=method.scored_with,
-            unseen_scored_with=method.unseen_scored_with,
             # `predict` looks under the empty name when it is given no client.
-            own_classes={self._name: trained, "": trained} if own_classes else {},
+            own_classes={self._name: trained, "": trained} if trained else {},
             shared_subjects=holding.data.shared_subjects,
             file_layouts=holding.data.store.file_layouts,
         )
-        default = self._home.runs / _folder_name(config, plan)
-        run = SiteRun(choices.out or default, config, setup)
-        if plan.pretrained is not None:
-            method = build_method(config, replace(task, pretrained=run.pretrained(plan.pretrained, sent)))
+        path = choices.out or self._home.runs / _folder_name(config, plan)
+        pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)
+        run = assemble(config, description, Backend.on(self._device, config.backend), pretrained)
+        site_run = SiteRun(path, run.config, run.setup, sent)
         log.info(
             f"{config.method['name']}, with {data.client.train_clips} training and {data.client.test_clips} "
-            f"test clips of this site\nbackend: {backend}\nrun folder: {run.folder.path}"
+            f"test clips of this site\nbackend: {run.setup.backend}\nrun folder: {path}"
         )
-        host = ClientHost(method, Workbench(method.task, self._device, config.precision), [data])
-        return _Part(plan, config, host, run)
+        host = ClientHost(run.method, ModelPool(run.method.task, self._device, config.precision), [data])
+        return _Part(plan, config, host, site_run)
 
 
 def _folder_name(config: RunConfig, plan: Plan) -> str:

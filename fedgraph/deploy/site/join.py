@@ -33,7 +33,6 @@ def prepare_site(
             f"No data was named. Add --dataset folder --data PATH, or fill in `data` in {home.settings_file}."
         )
     config = load_config(None, settings, base={"data": stored}, **flags)
-    config.data.check()
     dataset = get_dataset(config.data.dataset)
     path = dataset.locate(config.data)
     dataset.open(replace(config.data, path=None if path is None else str(path)))

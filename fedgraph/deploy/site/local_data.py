@@ -3,7 +3,6 @@
 import copy
 import hashlib
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +12,12 @@ from fedgraph.console import log
 from fedgraph.data.federated import FederatedData, load_federated_data
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit
-from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.deploy.coordinator.enrolment import layout_difference
 from fedgraph.deploy.protocol import Plan, Profile, Terms
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.runs.experiment import divide_clips, load_batch
+from fedgraph.runs.clients import client_data, divide_clips
 from fedgraph.skeleton import Layout
-from fedgraph.training.task import Client, ClientData
+from fedgraph.training.client import Client, ClientData
 
 
 @dataclass(frozen=True)
@@ -80,11 +78,11 @@ class Holding:
                 f"The coordinator knows this site's key as '{agreed.name}', but site.yaml says "
                 f"'{self.split.name}'. Correct that name, or ask the coordinator to check its keys folder."
             )
-        client, train, test, support = divide_clips(config, self.split, agreed.index)
+        clips = divide_clips(config, self.split, agreed.index)
         changes = [f"has the new class '{name}'" for name in self.data.classes if fold(name) not in classes]
         changes += [
             f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"
-            for key, count in asdict(client).items()
+            for key, count in asdict(clips.client).items()
             if count != plan.client[key]
         ]
         if difference := layout_difference(self.data.layout, Layout.from_dict(plan.layout)):
@@ -97,5 +95,4 @@ class Holding:
         numbers = [classes.index(fold(name)) for name in self.data.classes]
         store = copy.copy(self.data.store)
         store.classes, store.labels = plan.classes, np.array(numbers, dtype=np.int64)[store.labels]
-        load = partial(load_batch, store, Preprocessor(config.preprocess, store.layout))
-        return ClientData(client, train, test, support, store.labels, store.subjects.tolist(), load)
+        return client_data(config, store, [clips])[0]

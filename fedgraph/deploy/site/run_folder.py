@@ -4,7 +4,6 @@ import json
 import shutil
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from fedgraph.config import RunConfig
 from fedgraph.deploy.site.state_store import StateShelf
@@ -16,24 +15,36 @@ from fedgraph.federation.checkpoint.reader import (
     round_folders,
     sha256,
 )
-from fedgraph.federation.checkpoint.writer import Draft
+from fedgraph.federation.checkpoint.writer import CheckpointWriter
 from fedgraph.federation.coordinator import Outcome
-from fedgraph.federation.metrics import client_metrics, overall_metrics
-from fedgraph.federation.payload import Payload, Weights, decode, digest, encode
+from fedgraph.federation.payload import Payload, decode, digest, encode
+from fedgraph.federation.record import Record, round_record, scores_record
 from fedgraph.federation.runner import Request, Response
 from fedgraph.files import replacing, write_text
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import Setup
 from fedgraph.runs.summary import summarise
-from fedgraph.training.schedule import learning_rate
+from fedgraph.training.weights import Weights
 
-Record = dict[str, Any]
+_INITIAL_FILE = "initial.safetensors"
+
+
+def initial_weights(folder: Path, wanted_digest: str, sent: Weights | None) -> Weights:
+    """The weights that the run starts from, which the coordinator sends only until it has an answer."""
+    path, weights = folder / _INITIAL_FILE, sent
+    if weights is None and path.is_file():
+        weights = decode(path.read_bytes())
+    if weights is None or digest(weights) != wanted_digest:
+        raise InputError(f"{path} is missing or damaged. Join with the --out that the run began with.")
+    return weights
 
 
 class SiteRun:
     """Opens the folder, or starts it. `setup.fingerprints` tells this run from any other."""
 
-    def __init__(self, path: Path, config: RunConfig, setup: Setup) -> None:
+    def __init__(
+        self, path: Path, config: RunConfig, setup: Setup, sent_weights: Weights | None = None
+    ) -> None:
         self.folder, self.states = RunFolder(path), StateShelf(path / "state")
         self._config, self._setup, self._site = config, setup, setup.clients[0].name
         if self.folder.started:
@@ -49,33 +60,27 @@ class SiteRun:
             self.folder.require_unused()
         with self.folder.locked():
             self.folder.write_start(config, setup)
-
-    def pretrained(self, wanted: str, sent: Weights | None) -> Weights:
-        """The weights that the run starts from, which the coordinator sends only until it has an answer."""
-        path = self.folder.path / "initial.safetensors"
-        if sent is not None:
-            with replacing(path) as partial:
-                partial.write_bytes(encode(sent))
-        if not path.is_file() or digest(weights := decode(path.read_bytes())) != wanted:
-            raise InputError(f"{path} is missing or damaged. Join with the --out that the run began with.")
-        return weights
+            if sent_weights is not None:
+                with replacing(path / _INITIAL_FILE) as partial:
+                    partial.write_bytes(encode(sent_weights))
 
     def note(self, request: Request, response: Response, seconds: float, received: int, sent: int) -> None:
         """Add an exchange to this site's own metrics. The last scoring also leaves the model."""
         number = request.round_number
         records = {each["round"]: each for each in self._records() if each["round"] <= number}
         if request.kind == "train" or number not in records:
-            records[number] = self._blank_record(number)
+            picked = [] if self._setup.clients[0].unseen else [self._site]
+            trained = {self._site: response.record} if request.kind == "train" else {}
+            records[number] = round_record(number, self._config.train, picked, trained=trained) | {
+                "seconds": 0.0
+            }
         record = records[number]
         record["seconds"] += seconds
         record["bytes"][request.kind] = {self._site: {"received": received, "sent": sent}}
         scores = {}
-        if request.kind == "train":
-            record["train"], record["absent"] = {self._site: response.record}, []
-        elif request.kind == "score" and "confusion" in response.reply:
+        if request.kind == "score" and "confusion" in response.reply:
             scores = {self._site: response.reply | {"predictions": response.predictions}}
-            own = {self._site: client_metrics(response.reply)}
-            record["test"] = overall_metrics(own) | {"clients": own}
+            record["test"] = scores_record(scores)
         if request.final:
             self._keep_model(list(records.values()), scores, response.model)
         write_text(self.folder.metrics_file, _lines(list(records.values())))
@@ -89,19 +94,6 @@ class SiteRun:
                 f"{path} is damaged. It holds only this site's past figures: move it away, and join again."
             ) from None
 
-    def _blank_record(self, number: int) -> Record:
-        return {
-            "round": number,
-            "lr": learning_rate(self._config.train, number),
-            "train": {},
-            "absent": [] if self._setup.clients[0].unseen else [self._site],
-            "rejected": {},
-            "server": {},
-            "test": None,
-            "bytes": {},
-            "seconds": 0.0,
-        }
-
     def _keep_model(self, records: list[Record], scores: Payload, model: Payload | None) -> None:
         *earlier, last = records
         # A site has no checkpoint of the round before, so its metrics stand in for one.
@@ -112,16 +104,15 @@ class SiteRun:
         for superseded in round_folders(self.folder.checkpoints):
             if superseded.name >= f"round-{last['round']:06d}":
                 shutil.rmtree(superseded)
-        with Draft(self.folder.checkpoints, before) as draft:
+        with CheckpointWriter(self.folder.checkpoints, before) as writer:
             if model is not None:
-                draft.keep_model(0, model)
+                writer.keep_model(0, model)
                 # So that `predict` needs no --client here.
-                draft.keep_model(GENERAL_MODEL, model)
+                writer.keep_model(GENERAL_MODEL, model)
             seconds = sum(record["seconds"] for record in records)
             outcome = Outcome({}, last, scores, digest(model or {}))
-            checkpoint = draft.commit(outcome, seconds, asdict(self._config))
-        summary = summarise(self._config, self._setup, checkpoint, None)
-        write_text(self.folder.summary_file, json.dumps(summary, indent=2) + "\n")
+            checkpoint = writer.commit(outcome, seconds, asdict(self._config))
+        self.folder.write_summary(summarise(self._config, self._setup, checkpoint, None))
 
 
 def _lines(records: list[Record]) -> str:

@@ -1,7 +1,4 @@
-"""Checkpoints: one folder per round, which appears whole or not at all.
-
-This module reads them, and `draft` writes them.
-"""
+"""Reads checkpoints, and finds the newest one that is intact."""
 
 import hashlib
 import json

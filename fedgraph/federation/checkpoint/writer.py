@@ -1,4 +1,4 @@
-"""Writing a checkpoint. Clients' states wait here between requests too, so an idle client takes no memory."""
+"""Writes checkpoints. Clients' states stay in them between requests, so idle clients take no memory."""
 
 import json
 import os
@@ -25,28 +25,28 @@ from fedgraph.federation.payload import Payload, decode, digest, encode
 from fedgraph.federation.runner import Response
 from fedgraph.files import flush_to_disk
 
-_DRAFT = "draft"
+_UNCOMMITTED = "draft"
 _FLUSHING_THREADS = 4
 
 
-def tidy(folder: Path) -> None:
+def remove_old_rounds(folder: Path) -> None:
     """Delete all but the last two committed rounds."""
-    shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+    shutil.rmtree(folder / _UNCOMMITTED, ignore_errors=True)
     for outdated in round_folders(folder)[2:]:
         # Renamed first, so that a crash cannot leave half a round under a round's name.
-        shutil.rmtree(outdated.rename(folder / _DRAFT), ignore_errors=True)
+        shutil.rmtree(outdated.rename(folder / _UNCOMMITTED), ignore_errors=True)
 
 
-class Draft:
+class CheckpointWriter:
     """The checkpoint of a round in progress, as a context manager. Nothing of it counts until `commit`."""
 
     def __init__(self, folder: Path, previous: Checkpoint | None) -> None:
         self._previous = previous
         self._number = previous.round_number + 1 if previous else 1
-        self._path = folder / _DRAFT
+        self._path = folder / _UNCOMMITTED
         self._files: dict[str, str] = {}
         self._models: dict[str, str] = {}
-        # The disk catches up while the next client trains.
+        # Files are flushed in the background while the next client trains.
         self._flusher = ThreadPoolExecutor(_FLUSHING_THREADS, "fedgraph-flush")
         self._flushes: list[Future[None]] = []
 
@@ -105,7 +105,7 @@ class Draft:
             flush.result()
         committed = self._path.rename(self._path.with_name(f"round-{self._number:06d}"))
         flush_to_disk(committed.parent)
-        tidy(committed.parent)
+        remove_old_rounds(committed.parent)
         return Checkpoint.open(committed)
 
     def _write(self, name: str, content: bytes) -> None:
@@ -114,20 +114,20 @@ class Draft:
         self._files[name] = sha256(content)
 
     def _inherit_unchanged(self, previous: Checkpoint) -> None:
-        """Take over the files of clients that sat this round out.
+        """Carry over the files of clients that did not train in this round.
 
-        The two checkpoints that are kept share no file, so that one bad block cannot spoil both. The one
-        about to be deleted gives up its copy instead, so an idle client is written twice and then no more.
+        The two checkpoints that are kept share no file, so that one bad block cannot spoil both. Where
+        the checkpoint about to be deleted has the same file, it is linked from there to save a write.
         """
-        retiring = None
+        oldest = None
         with suppress(DamagedCheckpointError):
-            retiring = Checkpoint.open(self._path.with_name(f"round-{self._number - 2:06d}"))
+            oldest = Checkpoint.open(self._path.with_name(f"round-{self._number - 2:06d}"))
         for name, checksum in previous.files.items():
             if name in self._files or name in previous.models.values():
                 continue
-            if retiring is not None and retiring.files.get(name) == checksum:
+            if oldest is not None and oldest.files.get(name) == checksum:
                 with suppress(OSError):  # a file system without hard links
-                    os.link(retiring.path / name, self._path / name)
+                    os.link(oldest.path / name, self._path / name)
                     self._files[name] = checksum
             if name not in self._files:
                 self._write(name, previous.read(name))

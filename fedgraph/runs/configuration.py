@@ -1,0 +1,46 @@
+"""Loads a run's configuration, and fills in the defaults that depend on its method, model and data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fedgraph.config import RunConfig, load_config
+from fedgraph.config.fields import build
+from fedgraph.methods.registry import method_class
+from fedgraph.models.registry import model_class
+from fedgraph.training.client import Client
+
+#: `load_config`, which also refuses a `methods.NAME` section for a method that does not exist.
+load_run_config = partial(load_config, check_method=method_class)
+
+
+def method_settings(config: RunConfig) -> object:
+    """The chosen method's own settings, checked."""
+    values = {key: value for key, value in config.method.items() if key != "name"}
+    return build(method_class(str(config.method["name"])).Settings, values, prefix="method.")
+
+
+def check_config(config: RunConfig) -> None:
+    """Refuse what can be refused before any data is read."""
+    method_settings(config)
+    model_class(config.model.name).default_frames(config.model.size)
+
+
+def resolve_config(
+    config: RunConfig, clients: Sequence[Client], preprocess_defaults: Mapping[str, Any]
+) -> RunConfig:
+    """`config` with its defaults spelled out, so that it means the same in a later release."""
+    name, train, source = config.method["name"], config.train, config.model.init_from
+    training_clients = sum(not client.unseen for client in clients)
+    settings = method_class(name).resolve(method_settings(config), train.rounds, training_clients)
+    frames = model_class(config.model.name).default_frames(config.model.size)
+    decay_end = train.decay_end or (train.rounds if train.schedule == "cosine" else None)
+    return replace(
+        config,
+        method={"name": name, **asdict(settings)},
+        model=replace(config.model, init_from=source and str(Path(source).expanduser().absolute())),
+        preprocess=config.preprocess.resolved({"frames": frames, **preprocess_defaults}),
+        train=replace(train, decay_end=decay_end),
+    )

@@ -1,0 +1,40 @@
+"""A client as the server knows it, and the clips that it holds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch_geometric.data import Batch
+
+
+@dataclass(frozen=True)
+class Client:
+    """All that the server knows of a client. `index` is its place in the client order."""
+
+    index: int
+    name: str
+    train_clips: int
+    test_clips: int
+
+    @property
+    def unseen(self) -> bool:
+        """Whether it never trains, and is only scored."""
+        return self.train_clips == 0
+
+
+@dataclass(frozen=True)
+class ClientData:
+    """One client's clips, as indices into `labels`, `subjects` and `load`.
+
+    Attributes:
+        support: Labelled clips that an unseen client may adapt on. They are not scored.
+        load: Makes a batch, augmented if it is given a random stream.
+    """
+
+    client: Client
+    train: np.ndarray
+    test: np.ndarray
+    support: np.ndarray
+    labels: np.ndarray
+    subjects: Sequence[str]
+    load: Callable[[np.ndarray, np.random.Generator | None], Batch]
