@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fedgraph.errors import InputError, RunError
+from fedgraph.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fedgraph.api import run
     from fedgraph.prediction import load
 
-__version__ = "0.1.0"
 __all__ = ["InputError", "RunError", "load", "run"]
 
 # Imported on first use, so that `fedgraph --help` and `fedgraph.nn` load only what they need.

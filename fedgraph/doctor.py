@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import torch
 
-import fedgraph
 from fedgraph.ops import selfcheck
 from fedgraph.ops.attention import gpu_selection, trial
 from fedgraph.ops.build import loader, toolchain
 from fedgraph.ops.build.toolchain import BuildError, Tool
 from fedgraph.paths import cache_dir
+from fedgraph.version import __version__
 
 FORMAT_VERSION = 1
 
@@ -26,7 +26,7 @@ def diagnose() -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "healthy": all(check["passed"] for kernel in kernels.values() for check in kernel["checks"]),
         "versions": {
-            "fedgraph": fedgraph.__version__,
+            "fedgraph": __version__,
             "python": platform.python_version(),
             "torch": str(torch.__version__),
             "torch_geometric": version("torch-geometric"),

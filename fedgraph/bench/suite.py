@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from fedgraph import __version__
 from fedgraph.bench.cases import Case
 from fedgraph.bench.measure import Measurement, measure
 from fedgraph.errors import InputError
 from fedgraph.ops.backend import fallback_reason, resolve_backend
 from fedgraph.ops.cpu import fma_peak
+from fedgraph.version import __version__
 
 FORMAT_VERSION = 1
 

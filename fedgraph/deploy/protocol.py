@@ -14,8 +14,8 @@ An answer may hold a `failure` instead, which is one of `FAILURES`.
 from dataclasses import dataclass
 from typing import Any
 
-from fedgraph import __version__
 from fedgraph.federation.payload import Payload, decode, encode
+from fedgraph.version import __version__
 
 # A site sends only the key: the text of an error can name a file or a person.
 FAILURES = {

@@ -4,8 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fedgraph import __version__
 from fedgraph.report.wording import megabytes, percent
+from fedgraph.version import __version__
 
 
 def render(template: str, **values: Any) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from fedgraph import __version__
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
+from fedgraph.version import __version__
 
 FORMAT_VERSION = 1
 

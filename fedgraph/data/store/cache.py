@@ -9,7 +9,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fedgraph import __version__
 from fedgraph.console import log
 from fedgraph.data.files.folders import file_stamp
 from fedgraph.data.store.reader import COORDINATES_FILE, ClipStore, OtherFormatError
@@ -17,6 +16,7 @@ from fedgraph.data.store.records import Contents
 from fedgraph.data.store.writer import write_store
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
+from fedgraph.version import __version__
 
 # Holds the size and dates that the coordinates had when all their checksums last matched.
 _VERIFIED_FILE = "verified.txt"

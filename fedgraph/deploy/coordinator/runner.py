@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from fedgraph import __version__
 from fedgraph.console import log
 from fedgraph.deploy.coordinator.dispatcher import Call, Switchboard
 from fedgraph.deploy.protocol import FAILURES, Plan
@@ -15,6 +14,7 @@ from fedgraph.federation.payload import Payload
 from fedgraph.federation.runner import Request, Response
 from fedgraph.federation.validation import fault_in
 from fedgraph.training.client import Client
+from fedgraph.version import __version__
 
 _STEPS = {"train": "", "ask": "'s question", "score": "'s scoring"}
 

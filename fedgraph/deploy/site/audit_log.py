@@ -8,12 +8,12 @@ from typing import Any
 
 from torch import Tensor
 
-from fedgraph import __version__
 from fedgraph.deploy.protocol import seal
 from fedgraph.errors import RunError
 from fedgraph.federation.checkpoint.reader import sha256
 from fedgraph.federation.payload import Payload, named_tensors
 from fedgraph.files import flush_to_disk
+from fedgraph.version import __version__
 
 
 def dispatch(log_file: Path, answer: Payload, about: Payload) -> bytes:

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from fedgraph import __version__
 from fedgraph.config import RunConfig
 from fedgraph.config.fields import build
 from fedgraph.console import log
@@ -30,6 +29,7 @@ from fedgraph.runs.setup import DataDescription
 from fedgraph.training.allocator import retained_heap
 from fedgraph.training.device import reproducible_torch, resolve_device
 from fedgraph.training.model_pool import ModelPool
+from fedgraph.version import __version__
 
 
 @dataclass(frozen=True)
