@@ -15,4 +15,4 @@ sites-demo: flower
 	$(FLOWER_VENV)/bin/python -m benchmarks.sites_demo
 
 test-flower: flower
-	$(FLOWER_VENV)/bin/pytest -q -m flower tests/deploy
+	$(FLOWER_VENV)/bin/pytest -q -m flower tests/deploy tests/releases

@@ -21,14 +21,33 @@ pytestmark = pytest.mark.flower
 ROOT = Path(__file__).resolve().parents[2]
 
 
-class Deployment(ExitStack):
+class Commands(ExitStack):
+    """Starts `serve` and `join`, each with a log in `folder`, and kills them at the end."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+
+    def output(self, home):
+        return (self.folder / f"{home}.log").read_text()
+
+    def start(self, verb, home, *options):
+        command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (home, *options))]
+        with (self.folder / f"{home.name}.log").open("a") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT)
+        self.callback(lambda: print(self.output(home.name)))  # pytest shows it if the test fails
+        self.callback(kill, process)
+        return process
+
+
+class Deployment(Commands):
     """The folders of `federation init`, and the commands that were started from them."""
 
     def __init__(self, folder, recordings, sites):
         from fedgraph.deploy.provisioning.initialise import found
 
-        super().__init__()
-        self.folder, self.out, self._recordings = folder, folder / "run", recordings
+        super().__init__(folder)
+        self.out, self._recordings = folder / "run", recordings
         proxy_port, self.superlink_port = free_ports(2)
         self.address = f"127.0.0.1:{proxy_port}"
         self.coordinator, _ = found(folder, list(sites), self.address, self.superlink_port)
@@ -36,22 +55,11 @@ class Deployment(ExitStack):
     def serve(self, method, *more):
         settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
         options = ["--method", method, "--threads", 1, "--backend", "reference", "--out", self.out]
-        return self._start("serve", self.coordinator.path, *options, *settings, *more)
+        return self.start("serve", self.coordinator.path, *options, *settings, *more)
 
     def join(self, home, clinic=None):
         data = ["--dataset", "folder", "--data", self._recordings / (clinic or home), "--layout", "coco17"]
-        return self._start("join", self.folder / home, *data, "--device", "cpu")
-
-    def output(self, home):
-        return (self.folder / f"{home}.log").read_text()
-
-    def _start(self, verb, home, *options):
-        command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (home, *options))]
-        with (self.folder / f"{home.name}.log").open("a") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT)
-        self.callback(lambda: print(self.output(home.name)))  # pytest shows it if the test fails
-        self.callback(kill, process)
-        return process
+        return self.start("join", self.folder / home, *data, "--device", "cpu")
 
 
 def wait_until(condition, *running):

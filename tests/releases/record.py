@@ -1,4 +1,7 @@
-"""`python -m tests.releases.record` keeps what this version stores and offers, for later ones to open."""
+"""`python -m tests.releases.record` keeps what this version stores and offers, for later ones to open.
+
+Run it in the `flower` environment, which `federation init` needs.
+"""
 
 import json
 import sys
@@ -8,7 +11,8 @@ from tempfile import TemporaryDirectory
 
 import fedgraph
 from tests.releases.stored import PROBE, probabilities, write_everything
-from tests.releases.surface import surface
+from tests.releases.stored_federation import write_federation
+from tests.releases.surface import surface, tool_surface
 
 
 def record(release, scratch):
@@ -16,11 +20,19 @@ def record(release, scratch):
     write_everything(folder)
     expected = {run.name: probabilities(run, folder / PROBE) for run in (folder / "runs").iterdir()}
     (folder / "probabilities.json").write_text(json.dumps(expected))
-    lines = sorted(surface(folder))
+    lists = {"surface.txt": surface(folder), "tools.txt": tool_surface(scratch / "bench")}
+    write_federation(folder)
+    federation = (folder / "federation").rename(scratch / "federation")
     release.mkdir()
-    (release / "surface.txt").write_text("\n".join(lines) + "\n")
-    with tarfile.open(release / "stored.tar.xz", "w:xz") as archive:
-        archive.add(folder, ".", filter=_without_owner)
+    for name, lines in lists.items():
+        (release / name).write_text("\n".join(sorted(lines)) + "\n")
+    pack(folder, ".", release / "stored.tar.xz")
+    pack(federation, "federation", release / "federation.tar.xz")
+
+
+def pack(folder, name, archive_file):
+    with tarfile.open(archive_file, "w:xz") as archive:
+        archive.add(folder, name, filter=_without_owner)
 
 
 def _without_owner(entry):

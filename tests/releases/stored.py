@@ -1,8 +1,10 @@
 """A little of everything that users store, and what this version reads from it."""
 
 import json
+import tarfile
 from contextlib import redirect_stdout
 from io import StringIO
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fedgraph.video.output_folder import OutputFolder, save_frames
 from fedgraph.video.pose import NUM_JOINTS
 from tests.runs.toy import EARLY
 
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 ROUNDS = 2
 SITES, LABELS = ("north", "south", "west"), ("sit", "wave")
 PROBE = "clips/north-test-wave.npy"
@@ -28,6 +31,12 @@ def command(*arguments):
     with redirect_stdout(StringIO()) as printed:
         assert not app([str(argument) for argument in arguments], standalone_mode=False)
     return printed.getvalue()
+
+
+def unpack(archive_file, folder):
+    with tarfile.open(archive_file) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 def write_everything(folder):
@@ -72,11 +81,14 @@ def _write_clips(folder):
     (folder / "clips.csv").write_text("\n".join(manifest) + "\n")
 
 
-def _flags(folder, model):
+def settings_for(model):
     settings = {f"model.architecture.{key}": value for key, value in _ARCHITECTURES[model].items()}
-    settings |= {"preprocess.frames": _FRAMES, "train.batch_size": 2, "report": False}
+    return settings | {"preprocess.frames": _FRAMES, "train.batch_size": 2, "report": False}
+
+
+def _flags(folder, model):
     return [
         *("--dataset", "folder", "--data", folder / "clips", "--model", model, "--rounds", ROUNDS),
         *("--device", "cpu", "--backend", "reference", "--threads", 1),
-        *(f"--set={key}={value}" for key, value in settings.items()),
+        *(f"--set={key}={value}" for key, value in settings_for(model).items()),
     ]

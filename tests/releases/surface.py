@@ -3,13 +3,17 @@
 import inspect
 import json
 from dataclasses import asdict, fields, is_dataclass
+from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 from typer.main import get_command
 
+import fedgraph
 from fedgraph.cli.app import app
 from fedgraph.config import RunConfig
 from fedgraph.config.fields import flatten
 from fedgraph.config.loading import FLAG_KEYS
+from fedgraph.methods import FedAvg
 from fedgraph.methods.registry import METHODS
 from tests.public import public_packages
 from tests.releases.stored import PROBE, SITES, command
@@ -17,7 +21,51 @@ from tests.releases.stored import PROBE, SITES, command
 
 def surface(folder):
     """`folder` has been filled by `write_everything`."""
-    return {*_python(), *_commands(get_command(app), "fedgraph"), *_settings(), *_json(folder)}
+    commands = _commands(get_command(app), "fedgraph")
+    return {*_python(), *_attributes(folder), *commands, *_settings(), *_json(folder)}
+
+
+def tool_surface(scratch):
+    """The JSON keys of `bench` and `doctor`. They are apart from the rest, because they take seconds."""
+    bench = ("bench", "growth/stgat", "--clips", 1, "--seconds", 0, "--device", "cpu", "--out", scratch)
+    return {
+        *_keys(json.loads(command(*bench, "--json")), "json bench"),
+        *_keys(json.loads(command("doctor", "--json")), "json doctor"),
+    }
+
+
+class Spy(FedAvg):
+    """Keeps the objects that a user's method is handed."""
+
+    _seen: ClassVar = {}
+
+    def train(self, trainer, message, state):
+        self._seen.update(method=self, trainer=trainer, learner=trainer.learner(message["model"]))
+        return super().train(trainer, message, state)
+
+
+def _attributes(folder):
+    """Those of the objects that programs are handed, which no import reaches or only an instance has."""
+    run = folder / "runs" / "fedavg-stgat"
+    with TemporaryDirectory() as out:
+        result = fedgraph.run(config=run / "config.yaml", method=Spy, rounds=1, out=out)
+    method, trainer, learner = (Spy._seen[name] for name in ("method", "trainer", "learner"))
+    predictor = fedgraph.load(run)
+    whole = {"result": result, "predictor": predictor, "method": method}
+    whole |= {"trainer": trainer, "learner": learner, "client": trainer.client}
+    for path, found in whole.items():
+        for name in (name for name in dir(found) if not name.startswith("_")):
+            yield f"attribute {path}.{name}"
+            if found is learner and name != "model" and callable(member := getattr(found, name)):
+                yield from _arguments(member, f"attribute {path}.{name}")
+    # Of these, only what the docs name is public.
+    documented = {
+        "task": (method.task, ["initial", "names"]),
+        "task.names": (method.task.names, ["all", "parameters", "norm", "head"]),
+        "model": (predictor.model, ["layout", "num_classes", "num_frames", "num_persons", "architecture"]),
+    }
+    for path, (found, names) in documented.items():
+        yield from (f"attribute {path}.{name}" for name in names if hasattr(found, name))
 
 
 def _python():

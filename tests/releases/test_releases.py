@@ -1,24 +1,28 @@
 """Programs written against an earlier release, and the files that it stored, still work."""
 
 import json
-import tarfile
-from pathlib import Path
 
 import pytest
 
 import fedgraph
-from tests.releases.stored import PROBE, ROUNDS, command, compare, probabilities, write_everything
-from tests.releases.surface import surface
+from tests.releases.stored import (
+    PROBE,
+    RELEASES,
+    ROUNDS,
+    command,
+    compare,
+    probabilities,
+    unpack,
+    write_everything,
+)
+from tests.releases.surface import surface, tool_surface
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
 @pytest.fixture
 def stored(release, tmp_path):
-    with tarfile.open(release / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return unpack(release / "stored.tar.xz", tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +45,12 @@ def test_this_version_is_recorded():
 @each_release
 def test_no_name_argument_flag_or_key_is_gone(release, todays_surface):
     assert sorted(set((release / "surface.txt").read_text().splitlines()) - todays_surface) == []
+
+
+@pytest.mark.slow
+def test_no_key_of_bench_or_doctor_is_gone(tmp_path):
+    recorded = {line for release in RELEASES for line in (release / "tools.txt").read_text().splitlines()}
+    assert sorted(recorded - tool_surface(tmp_path)) == []
 
 
 @each_release
