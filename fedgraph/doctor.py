@@ -1,4 +1,4 @@
-"""What this installation can run: its tools, its kernels, and whether they agree with the reference."""
+"""Reports the installation's tools and kernels, and whether the kernels agree with the reference."""
 
 import math
 import platform
@@ -79,9 +79,7 @@ def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
 def _check(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
     failure = None
     try:
-        error = trial.attention_error(trial.make_inputs(gpu_selection.CHECKED_SIZES, device, dtype))
-        if device.type == "cpu":
-            error = max(error, selfcheck.largest_error(dtype))
+        error = selfcheck.largest_error(device, dtype)
     except RuntimeError as raised:
         error, failure = math.inf, str(raised)
     tolerance = trial.tolerance(device, dtype)

@@ -1,4 +1,4 @@
-"""Choosing between the fused kernels and their references."""
+"""Chooses between the fused kernels and their references."""
 
 import logging
 from functools import cache
@@ -34,7 +34,7 @@ def fallback_reason(device: torch.device | str) -> str | None:
 
 
 def runs_fused(requested: str, activation: Tensor) -> bool:
-    """Whether an operator on `activation` goes to a kernel. The reference takes what no kernel does."""
+    """Whether an operator on `activation` goes to a kernel. If not, it goes to the reference."""
     if requested == "auto" and activation.is_cuda and activation.dtype == torch.float64:
         return False
     return resolve_backend(requested, activation.device) != "reference" and activation.numel() > 0

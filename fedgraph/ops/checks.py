@@ -1,4 +1,4 @@
-"""Argument checks shared by every backend. The kernels trust what passes them."""
+"""Checks of shape, dtype and device that all operator families use."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""What the operators on the CPU share: finding the kernels for a dtype, and registering with torch."""
+"""Finds the CPU kernels for a dtype, and registers them as implementations of the operators."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""A trial of the operators that are fused on the CPU alone, against their references."""
+"""Checks every kernel of a device against its reference, for `fedgraph doctor`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from fedgraph import ops
-from fedgraph.ops.attention.trial import relative_error
+from fedgraph.ops.attention import trial
 
 Operator = Callable[..., Tensor]
 
-# Sizes that leave a part of a vector and of a tile over.
+# These sizes do not fill the last vector or the last tile.
 _NODES, _JOINTS, _CHANNELS = (2, 7, 19), 19, 40
 
 
@@ -28,7 +28,7 @@ def _rank_one_maps(rows: Tensor, columns: Tensor, backend: str) -> Tensor:
 
 _X, _PAIRS = (*_NODES, _CHANNELS), (_JOINTS, _JOINTS)
 # Each operator, the shapes of its activations, and those of its other inputs.
-_TRIALS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]]]] = [
+_CPU_OPERATORS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]]]] = [
     (partial(ops.temporal_conv, stride=2), [_X], [(24, _CHANNELS, 5), (24,)]),
     (_batch_norm, [_X, _X], [(_CHANNELS,), (_CHANNELS,)]),
     (_rank_one_maps, [], [(3, 7, _JOINTS), (3, 7, _JOINTS)]),
@@ -36,14 +36,14 @@ _TRIALS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]]]] = [
 ]
 
 
-def largest_error(dtype: torch.dtype) -> float:
-    """Over the outputs and gradients for activations of `dtype`, against the reference in float64."""
+def largest_error(device: torch.device, dtype: torch.dtype) -> float:
+    """The largest error of an output or gradient in `dtype`, against the reference in float64."""
     normal = partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
-    errors = []
-    for operator, activations, others in _TRIALS:
+    errors = [trial.attention_error(trial.make_inputs(trial.Sizes(), device, dtype))]
+    for operator, activations, others in _CPU_OPERATORS if device.type == "cpu" else []:
         inputs = [normal(shape).to(dtype) for shape in activations] + [normal(shape) for shape in others]
         exact = _results(operator, [value.double() for value in inputs], "reference")
-        errors.append(relative_error(_results(operator, inputs, "fused"), exact))
+        errors.append(trial.relative_error(_results(operator, inputs, "fused"), exact))
     return max(errors)
 
 

@@ -1,4 +1,4 @@
-"""Argument checks of the attention operators. The kernels trust what passes them."""
+"""Argument checks of the attention operators. The kernels check nothing themselves."""
 
 import torch
 from torch import Tensor

@@ -84,13 +84,13 @@ def frame_attention_backward(kernels: Any, grad: Tensor, x: Tensor, *arguments: 
 
 
 def _score_gradients(query: Tensor, gate: Tensor) -> tuple[Tensor, ...]:
-    """Room for `AttentionGradients` of `kernels.h`."""
+    """Empty tensors for `AttentionGradients` of `kernels.h`."""
     grad_pads = gate.new_empty(query.size(0), query.size(3))
     return torch.empty_like(query), torch.empty_like(query), grad_pads, torch.empty_like(gate)
 
 
 def _mix_gradients(grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    """Room for `MixGradients` of `kernels.h`."""
+    """Empty tensors for `MixGradients` of `kernels.h`."""
     (heads, sources, joints), outputs = graph.shape[-3:], weight.size(0)
     not_empty("x", x)
     expect("grad", grad, (*x.shape[:3], outputs), x.dtype, x)

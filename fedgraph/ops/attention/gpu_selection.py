@@ -1,4 +1,4 @@
-"""What backend `auto` does on a GPU: check the kernels, time them, and remember which to use."""
+"""Chooses backend `auto` on a GPU: checks the kernels, times them, and stores the choice."""
 
 import json
 import logging
@@ -28,11 +28,11 @@ TIMED_DTYPES = (torch.float32, torch.bfloat16)
 def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | None:
     """Why the reference is the better choice on `device`, or None if the kernels are right and faster.
 
-    The verdict is remembered for this GPU model, torch and build. `afresh` replaces it.
+    The choice is stored for this GPU model, torch and build. `afresh` replaces it.
     """
-    path = _verdict_path(device)
+    path = _choice_path(device)
     with ExitStack() as stack:
-        # Workers that start together must reach one verdict, and not time each other's trials.
+        # Workers that start together must make the same choice, and must not disturb each other's timing.
         with suppress(OSError):  # a cache that cannot be written is reported below
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
@@ -42,15 +42,15 @@ def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | 
                 saved = json.loads(path.read_text(encoding="utf-8"))
                 if saved["format_version"] == FORMAT_VERSION:
                     return _with_remedy(saved["reason"])
-        return _try_and_remember(device, path)
+        return _choose_and_store(device, path)
 
 
-def _try_and_remember(device: torch.device, path: Path) -> str | None:
+def _choose_and_store(device: torch.device, path: Path) -> str | None:
     log.info(f"Checking and timing the CUDA kernels on {device}. The result is remembered.")
     try:
         # A new thread has none of the caller's modes: no_grad, autocast, saved-tensor hooks.
         with ThreadPoolExecutor(1) as pool:
-            reason = pool.submit(_judge, _indexed(device)).result()
+            reason = pool.submit(_check_and_time, _indexed(device)).result()
     except torch.OutOfMemoryError:
         return "There is too little free GPU memory to check and time the CUDA kernels."
     try:
@@ -65,7 +65,7 @@ def _indexed(device: torch.device) -> torch.device:
     return torch.empty(0, device=device).device
 
 
-def _verdict_path(device: torch.device) -> Path:
+def _choice_path(device: torch.device) -> Path:
     build = Path(str(load_extension("cuda").__file__)).parent.name
     key = digest(torch.cuda.get_device_name(device), str(torch.__version__), build, cuda.uses_tf32())
     return cache_dir("backend") / f"{key}.json"
@@ -75,7 +75,7 @@ def _with_remedy(reason: str | None) -> str | None:
     return reason and f"{reason} `fedgraph doctor` tries them again."
 
 
-def _judge(device: torch.device) -> str | None:
+def _check_and_time(device: torch.device) -> str | None:
     try:
         for dtype in CHECKED_DTYPES:
             error = trial.attention_error(trial.make_inputs(CHECKED_SIZES, device, dtype))

@@ -9,79 +9,80 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import define, register_autograd, register_fake
+from torch.library import register_autograd
 
 from fedgraph.ops.attention import checks
-
-_GRAPH = "Tensor query, Tensor key, Tensor query_pad, Tensor gate, Tensor prior, Tensor mask"
-
-
-def _tensors(count: int) -> str:
-    return f"({', '.join(['Tensor'] * count)})"
+from fedgraph.ops.library import define, empty_like
 
 
-def _like(*tensors: Tensor) -> tuple[Tensor, ...]:
-    return tuple(tensor.new_empty(tensor.shape) for tensor in tensors)
-
-
-# The second result is the masked softmax before the gate and the prior, which backward needs.
-define("fedgraph::window_graph", f"({_GRAPH}) -> {_tensors(2)}")
-# Gradients of query, key, query_pad, gate and prior.
-define(
-    "fedgraph::window_graph_backward",
-    "(Tensor grad, Tensor query, Tensor key, Tensor query_pad, Tensor gate, Tensor probabilities, "
-    f"Tensor mask) -> {_tensors(5)}",
-)
-define("fedgraph::window_mix", "(Tensor x, Tensor graph, Tensor weight, Tensor bias) -> Tensor")
-# Gradients of x, graph, weight and bias.
-define(
-    "fedgraph::window_mix_backward", f"(Tensor grad, Tensor x, Tensor graph, Tensor weight) -> {_tensors(4)}"
-)
-define("fedgraph::frame_attention", f"(Tensor x, {_GRAPH}, Tensor weight, Tensor bias) -> Tensor")
-# Gradients of x, query, key, query_pad, gate, prior, weight and bias.
-define(
-    "fedgraph::frame_attention_backward", f"(Tensor grad, Tensor x, {_GRAPH}, Tensor weight) -> {_tensors(8)}"
-)
-
-
-@register_fake("fedgraph::window_graph")
-def _(
+@define
+def window_graph(
     query: Tensor, key: Tensor, query_pad: Tensor, gate: Tensor, prior: Tensor, mask: Tensor
 ) -> tuple[Tensor, Tensor]:
+    """The graph, and for backward the masked softmax before the gate and the prior."""
     checks.window_graph(query, key, query_pad, gate, prior, mask)
     shape = (query.size(0), *prior.shape)
     return prior.new_empty(shape), prior.new_empty(shape)
 
 
-@register_fake("fedgraph::window_graph_backward")
-def _(
-    grad: Tensor, query: Tensor, key: Tensor, query_pad: Tensor, gate: Tensor, *unused: Tensor
-) -> tuple[Tensor, ...]:
-    return *_like(query, key, query_pad, gate), grad.new_empty(grad.shape[1:])
+@define
+def window_graph_backward(
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    query_pad: Tensor,
+    gate: Tensor,
+    probabilities: Tensor,
+    mask: Tensor,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The gradients of the query, the key, the padding, the gate and the prior."""
+    return *empty_like(query, key, query_pad, gate), grad.new_empty(grad.shape[1:])
 
 
-@register_fake("fedgraph::window_mix")
-def _(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+@define
+def window_mix(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     checks.window_mix(x, graph, weight, bias)
     return x.new_empty(*x.shape[:3], weight.size(0))
 
 
-@register_fake("fedgraph::window_mix_backward")
-def _(grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    return *_like(x, graph, weight), weight.new_empty(weight.size(0))
+@define
+def window_mix_backward(
+    grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The gradients of x, the graph, the weight and the bias."""
+    return *empty_like(x, graph, weight), weight.new_empty(weight.size(0))
 
 
-@register_fake("fedgraph::frame_attention")
-def _(*arguments: Tensor) -> Tensor:
-    checks.frame_attention(*arguments)
-    x, *_, bias = arguments
+@define
+def frame_attention(
+    x: Tensor,
+    query: Tensor,
+    key: Tensor,
+    query_pad: Tensor,
+    gate: Tensor,
+    prior: Tensor,
+    mask: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+) -> Tensor:
+    checks.frame_attention(x, query, key, query_pad, gate, prior, mask, weight, bias)
     return x.new_empty(*x.shape[:3], bias.size(0))
 
 
-@register_fake("fedgraph::frame_attention_backward")
-def _(grad: Tensor, *arguments: Tensor) -> tuple[Tensor, ...]:
-    *inputs, _mask, weight = arguments
-    return *_like(*inputs, weight), weight.new_empty(weight.size(0))
+@define
+def frame_attention_backward(
+    grad: Tensor,
+    x: Tensor,
+    query: Tensor,
+    key: Tensor,
+    query_pad: Tensor,
+    gate: Tensor,
+    prior: Tensor,
+    mask: Tensor,
+    weight: Tensor,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The gradients of all of `frame_attention`'s arguments but the mask."""
+    return *empty_like(x, query, key, query_pad, gate, prior, weight), weight.new_empty(weight.size(0))
 
 
 def _save_for_graph(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:

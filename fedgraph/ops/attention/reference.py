@@ -1,4 +1,4 @@
-"""The operators in plain PyTorch: the oracle for the fused kernels, and their fallback.
+"""The attention operators in plain PyTorch: the test oracle, and the fallback.
 
 Activations are `[B, T, N, C]`: sequences, frames, joints, channels. With S heads and an odd window τ,
 row `w·N + u` of a graph is source joint u in frame `t + w − τ//2`, and column v is the target joint.

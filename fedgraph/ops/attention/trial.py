@@ -1,4 +1,4 @@
-"""A trial of the fused attention against its reference: the same seeded inputs, forward and backward."""
+"""Compares the fused attention with its reference on seeded inputs, forward and backward."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -105,7 +105,7 @@ def tolerance(device: torch.device, dtype: torch.dtype) -> float:
 
 
 def best_seconds(forms: Sequence[Form], inputs: Inputs, repeats: int = 7) -> list[float]:
-    """Each form's best time forward and backward, taken in turns."""
+    """Each form's best time forward and backward. The forms alternate."""
     times: list[list[float]] = [[] for _ in forms]
     for _ in range(repeats):
         for form, taken in zip(forms, times, strict=True):

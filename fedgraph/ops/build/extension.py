@@ -1,4 +1,4 @@
-"""What to build, and one build of it through `torch.utils.cpp_extension`."""
+"""Describes a kernel extension, and compiles it with `torch.utils.cpp_extension`."""
 
 import hashlib
 import os
@@ -41,7 +41,7 @@ def read_sources(folder: Path) -> dict[str, bytes]:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Extension:
     """Everything but the compiler that decides what a built extension is.
 
     Args:
@@ -94,51 +94,52 @@ def _pybind11_include() -> list[str]:
     return [pybind11.get_include()]
 
 
-def build(recipe: Recipe, compiler: Tool, workspace: Path) -> Path:
-    """Compile `recipe` in the empty folder `workspace`, and return the shared library.
+def build(extension: Extension, compiler: Tool, workspace: Path) -> Path:
+    """Compile `extension` in the empty folder `workspace`, and return the shared library.
 
-    Nobody else builds in `workspace`, so torch's lock file, which outlives a killed build, is never met.
+    Each build has a workspace of its own, so the lock file that a killed build leaves blocks no other.
     A failure leaves the compiler's output in the `__cause__` of the `BuildError`.
     """
-    from torch.utils import cpp_extension  # slow to import, and a warm load does without it
+    from torch.utils import cpp_extension  # slow to import, and a cached kernel does not need it
 
     if not (Path(sysconfig.get_path("include", "posix_prefix")) / "Python.h").exists():
         raise BuildError("Python.h is missing. Install Python's headers (apt install python3-dev).")
-    for relative, content in recipe.sources.items():
+    for relative, content in extension.sources.items():
         path = workspace / "src" / relative
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    # Under a name it has seen, torch would skip or rename the build.
-    name = f"fedgraph_{recipe.kind}_{secrets.token_hex(4)}"
-    search_path = os.pathsep.join([str(find_ninja().path.parent), os.environ.get("PATH", os.defpath)])
-    (workspace / "torch-lib").symlink_to(cpp_extension.TORCH_LIB_PATH)
-    corrections: dict[str, Any] = {
-        "TORCH_LIB_PATH": "torch-lib",  # torch does not quote it, so it may hold no space
-        "_import_module_from_library": lambda *_: None,  # the target may be another processor
-    }
-    link_flags = []
-    if recipe.kind == "cuda":
-        nvcc = find_nvcc()
-        corrections["CUDA_HOME"] = str(nvcc.path.parents[1])
-        for folder in map(shlex.quote, cuda_library_folders(nvcc)):
+    # torch skips or renames a build whose name it has seen in this process.
+    name = f"fedgraph_{extension.kind}_{secrets.token_hex(4)}"
+    link_flags = ["-shared"]
+    if extension.kind == "cuda":
+        for folder in map(shlex.quote, cuda_library_folders(find_nvcc())):
             link_flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    search_path = os.pathsep.join([str(find_ninja().path.parent), os.environ.get("PATH", os.defpath)])
+    # `load` has no argument for ninja or the compiler, and hands the shell its own folder unquoted.
     with (
         _overriding(os.environ, PATH=search_path, CXX=str(compiler.path)),
-        _overriding(vars(cpp_extension), **corrections),
+        _overriding(vars(cpp_extension), TORCH_LIB_PATH=shlex.quote(cpp_extension.TORCH_LIB_PATH)),
     ):
         try:
             cpp_extension.load(
                 name,
-                [str(workspace / "src" / path) for path in recipe.sources if path.endswith((".cpp", ".cu"))],
-                extra_cflags=list(recipe.cxx_flags),
-                extra_cuda_cflags=list(recipe.nvcc_flags),
+                [
+                    str(workspace / "src" / path)
+                    for path in extension.sources
+                    if path.endswith((".cpp", ".cu"))
+                ],
+                extra_cflags=[*extension.cxx_flags, f"-DTORCH_EXTENSION_NAME={name}"],
+                extra_cuda_cflags=list(extension.nvcc_flags),
                 extra_ldflags=link_flags,
                 extra_include_paths=[str(workspace / "src"), *_pybind11_include()],
                 build_directory=str(workspace),
+                # Link without importing, since the target may be another processor.
+                is_python_module=False,
+                is_standalone=True,
             )
         except Exception as error:  # torch raises many types for a broken toolchain
             lines = str(error).splitlines() or [repr(error)]
             first = next((line for line in lines if "error:" in line or "error :" in line), lines[-1])
             cause = first.replace(f"{workspace / 'src'}/", "").strip()[:300]
-            raise BuildError(f"Compiling the {recipe.kind} kernel failed: {cause}.") from error
-    return workspace / f"{name}.so"
+            raise BuildError(f"Compiling the {extension.kind} kernel failed: {cause}.") from error
+    return (workspace / name).rename(workspace / f"{name}.so")

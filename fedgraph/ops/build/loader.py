@@ -1,4 +1,4 @@
-"""Load a kernel extension: one built ahead of time, else one from the cache, else a new build."""
+"""Loads a kernel extension that was built ahead of time or is in the cache, or else builds it."""
 
 import importlib.util
 import logging
@@ -15,7 +15,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from fedgraph.files import replacing
-from fedgraph.ops.build.extension import Recipe, build, digest, read_sources
+from fedgraph.ops.build.extension import Extension, build, digest, read_sources
 from fedgraph.ops.build.toolchain import (
     BuildError,
     find_compiler,
@@ -30,7 +30,7 @@ __all__ = ["BuildError", "load_extension"]
 log = logging.getLogger("fedgraph")
 
 PREBUILT = Path(__file__).resolve().parents[1] / "prebuilt"
-LOCK_PATIENCE_SECONDS = 180.0
+LOCK_TIMEOUT_SECONDS = 180.0
 ABANDONED_AFTER_SECONDS = 3600.0
 
 
@@ -43,13 +43,13 @@ def load_extension(kind: Literal["cpu", "cuda"]) -> ModuleType:
     """
     targets = usable_instruction_sets() if kind == "cpu" else usable_gpu_architectures()
     sources = read_sources(bundled_dir("csrc") / kind)
-    recipes = [Recipe(kind, target, sources) for target in targets]
-    for recipe in recipes:
-        if module := _import_from(PREBUILT / recipe.name):
+    extensions = [Extension(kind, target, sources) for target in targets]
+    for extension in extensions:
+        if module := _import_from(PREBUILT / extension.name):
             return module
     if any(PREBUILT.glob(f"{kind}-*")):
         log.warning(f"The {kind} kernel in {PREBUILT} was built for another torch, Python or processor.")
-    return _load_or_build(recipes[0])
+    return _load_or_build(extensions[0])
 
 
 def _import_from(folder: Path) -> ModuleType | None:
@@ -70,25 +70,25 @@ def _import_library(library: Path) -> ModuleType:
     return module
 
 
-def _load_or_build(recipe: Recipe) -> ModuleType:
+def _load_or_build(extension: Extension) -> ModuleType:
     compiler = find_compiler()
-    versions = [compiler.version] + ([find_nvcc().version] if recipe.kind == "cuda" else [])
-    entry = cache_dir("kernels") / f"{recipe.name}-{digest(versions)[:8]}"
+    versions = [compiler.version] + ([find_nvcc().version] if extension.kind == "cuda" else [])
+    entry = cache_dir("kernels") / f"{extension.name}-{digest(versions)[:8]}"
     try:
         known = set(entry.glob("*.so"))
         if module := _import_from(entry):
             return module
         entry.mkdir(parents=True, exist_ok=True)
-        with _turn_to_build(entry):
+        with _build_lock(entry):
             for damaged in known:
                 damaged.unlink(missing_ok=True)
-            if module := _import_from(entry):  # built by whoever held the lock
+            if module := _import_from(entry):  # built by the process that held the lock
                 return module
-            log.info(f"Building the {recipe.kind} kernel for {recipe.target}. This happens once.")
+            log.info(f"Building the {extension.kind} kernel for {extension.target}. This happens once.")
             _remove_abandoned_workspaces(entry.parent)
             with tempfile.TemporaryDirectory(prefix="building-", dir=entry.parent) as workspace:
                 try:
-                    built = build(recipe, compiler, Path(workspace))
+                    built = build(extension, compiler, Path(workspace))
                 except BuildError as error:
                     raise _with_saved_output(error, entry / "build.log") from error.__cause__
                 with replacing(entry / built.name) as partial:
@@ -100,7 +100,7 @@ def _load_or_build(recipe: Recipe) -> ModuleType:
             "Set FEDGRAPH_CACHE to a writable folder."
         ) from error
     except ImportError as error:
-        raise BuildError(f"The {recipe.kind} kernel was built but does not load: {error}") from error
+        raise BuildError(f"The {extension.kind} kernel was built but does not load: {error}") from error
 
 
 def _with_saved_output(error: BuildError, path: Path) -> BuildError:
@@ -111,14 +111,15 @@ def _with_saved_output(error: BuildError, path: Path) -> BuildError:
 
 
 @contextmanager
-def _turn_to_build(entry: Path) -> Iterator[None]:
+def _build_lock(entry: Path) -> Iterator[None]:
     """Wait for another process's build, but not for ever.
 
-    The lock dies with its holder. It only saves work: builds share no file, and publish atomically.
+    The system releases the lock when its process ends. The lock only saves work: builds share no file,
+    and each puts its library in place atomically.
     """
-    lock = FileLock(entry / "turn.lock")
+    lock = FileLock(entry / "build.lock")
     try:
-        lock.acquire(timeout=LOCK_PATIENCE_SECONDS)
+        lock.acquire(timeout=LOCK_TIMEOUT_SECONDS)
     except Timeout:
         log.warning("Another process has stalled while building the kernel; building it here as well.")
     except NotImplementedError:

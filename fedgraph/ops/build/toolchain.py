@@ -1,4 +1,4 @@
-"""What this machine offers a build: instruction sets, compilers and ninja."""
+"""Finds this machine's instruction sets, GPU architectures, compilers and ninja."""
 
 import os
 import platform
@@ -32,7 +32,7 @@ class BuildError(RuntimeError):
 
 @dataclass(frozen=True)
 class Tool:
-    """A program, and what it says of its version."""
+    """A program and its version line."""
 
     path: Path
     version: str
@@ -108,7 +108,7 @@ def find_compiler() -> Tool:
 
 
 def find_ninja() -> Tool:
-    """ninja, which sits beside Python and off PATH when the environment is not activated."""
+    """ninja, which is beside Python but not on PATH when the environment is not activated."""
     folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent), os.environ.get("PATH", "")]
     folders.append(sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")))
     if path := shutil.which("ninja", path=os.pathsep.join(folders)):
@@ -128,7 +128,7 @@ def find_nvcc() -> Tool:
 
 
 def cuda_library_folders(nvcc: Tool) -> list[str]:
-    """Where the toolkit's runtime lies. torch guesses from nvcc's path, which a wrapper script defeats."""
+    """The toolkit's library folders. torch derives them from nvcc's path, which fails for a wrapper."""
     plan = subprocess.run(
         [nvcc.path, "--dryrun", "-c", "-x", "cu", os.devnull], capture_output=True, text=True, check=False
     )

@@ -1,4 +1,4 @@
-"""Argument checks of the convolution and the batch norm. The kernels trust what passes them."""
+"""Argument checks of the convolution and the batch norm. The kernels check nothing themselves."""
 
 from torch import Tensor
 

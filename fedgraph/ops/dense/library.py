@@ -1,66 +1,69 @@
 """The convolution and the batch norm in `torch.library`: schemas, shapes and gradients.
 
-`cpu_dense.py` registers the implementations. A gradient that is not asked for comes back empty.
+`cpu.py` registers the implementations. A gradient that is not asked for comes back empty.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import define, register_autograd, register_fake
+from torch.library import register_autograd
 
 from fedgraph.ops.dense import checks
-
-define(
-    "fedgraph::temporal_conv", "(Tensor x, Tensor weight, Tensor bias, int stride, int dilation) -> Tensor"
-)
-# Gradients of x, weight and bias.
-define(
-    "fedgraph::temporal_conv_backward",
-    "(Tensor grad, Tensor x, Tensor weight, int stride, int dilation, bool for_input) "
-    "-> (Tensor, Tensor, Tensor)",
-)
-# The statistics are `[2, C]`: the mean and the biased variance. Those of the batch, unless some are given.
-define(
-    "fedgraph::batch_norm_act",
-    "(Tensor x, Tensor weight, Tensor bias, Tensor? residual, Tensor? counts, Tensor? given, float eps, "
-    "float slope) -> (Tensor, Tensor)",
-)
-# Gradients of x, weight, bias and the residual. With no activation there is no y, and the last is `grad`.
-define(
-    "fedgraph::batch_norm_act_backward",
-    "(Tensor grad, Tensor x, Tensor? y, Tensor weight, Tensor? counts, Tensor statistics, bool from_batch, "
-    "bool for_residual, float eps, float slope) -> (Tensor, Tensor, Tensor, Tensor)",
-)
+from fedgraph.ops.library import define, empty_like
 
 
 def convolved_shape(x: Tensor, weight: Tensor, stride: int) -> tuple[int, ...]:
     return x.size(0), (x.size(1) + stride - 1) // stride, x.size(2), weight.size(0)
 
 
-@register_fake("fedgraph::temporal_conv")
-def _(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
+@define
+def temporal_conv(x: Tensor, weight: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
     checks.temporal_conv(x, weight, bias, stride, dilation)
     return x.new_empty(convolved_shape(x, weight, stride))
 
 
-@register_fake("fedgraph::temporal_conv_backward")
-def _(
+@define
+def temporal_conv_backward(
     grad: Tensor, x: Tensor, weight: Tensor, stride: int, dilation: int, for_input: bool
-) -> tuple[Tensor, ...]:
-    return x.new_empty(x.shape if for_input else 0), *map(weight.new_empty, (weight.shape, weight.shape[:1]))
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients of x, the weight and the bias."""
+    return x.new_empty(x.shape if for_input else 0), *empty_like(weight), weight.new_empty(weight.size(0))
 
 
-@register_fake("fedgraph::batch_norm_act")
-def _(x: Tensor, weight: Tensor, *unused: Any) -> tuple[Tensor, Tensor]:
+@define
+def batch_norm_act(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    residual: Tensor | None,
+    counts: Tensor | None,
+    given: Tensor | None,
+    eps: float,
+    slope: float,
+) -> tuple[Tensor, Tensor]:
+    """The output, and the mean and biased variance as `[2, C]`: the batch's, unless some are `given`."""
     return x.new_empty(x.shape), weight.new_empty(2, x.size(-1))
 
 
-@register_fake("fedgraph::batch_norm_act_backward")
-def _(grad: Tensor, x: Tensor, y: Tensor | None, weight: Tensor, *others: Any) -> tuple[Tensor, ...]:
-    *_, for_residual, _eps, _slope = others
-    grad_residual = x.new_empty(x.shape if for_residual and y is not None else 0)
-    return x.new_empty(x.shape), weight.new_empty(weight.shape), weight.new_empty(weight.shape), grad_residual
+@define
+def batch_norm_act_backward(
+    grad: Tensor,
+    x: Tensor,
+    y: Tensor | None,
+    weight: Tensor,
+    counts: Tensor | None,
+    statistics: Tensor,
+    from_batch: bool,
+    for_residual: bool,
+    eps: float,
+    slope: float,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The gradients of x, the weight, the bias and the residual.
+
+    Without an activation `y` is None, and the residual's gradient is left out because it equals `grad`.
+    """
+    return *empty_like(x, weight, weight), x.new_empty(x.shape if for_residual and y is not None else 0)
 
 
 def _save_for_conv(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

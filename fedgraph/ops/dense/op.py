@@ -1,4 +1,4 @@
-"""The operators around the attention. They are fused on the CPU, and plain PyTorch elsewhere."""
+"""The temporal convolution and the batch norm: fused on the CPU, and plain PyTorch elsewhere."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""Argument checks of FreqMixFormer's operators. The kernels trust what passes them."""
+"""Argument checks of FreqMixFormer's operators. The kernels check nothing themselves."""
 
 from torch import Tensor
 

@@ -4,18 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import define, register_autograd, register_fake
+from torch.library import register_autograd
 
 from fedgraph.ops.frequency import checks
-
-_MAPS = "Tensor rows, Tensor columns, Tensor weight"
-_MIX = "Tensor values, Tensor dynamic, Tensor prior, Tensor scale"
-
-define("fedgraph::rank_one_maps", f"({_MAPS}) -> Tensor")
-# Gradients of rows and columns.
-define("fedgraph::rank_one_maps_backward", f"(Tensor grad, {_MAPS}) -> (Tensor, Tensor)")
-define("fedgraph::channel_mix", f"({_MIX}) -> Tensor")
-define("fedgraph::channel_mix_backward", f"(Tensor grad, {_MIX}) -> (Tensor, Tensor, Tensor, Tensor)")
+from fedgraph.ops.library import define, empty_like
 
 
 def maps_shape(rows: Tensor, columns: Tensor, weight: Tensor) -> tuple[int, ...]:
@@ -30,24 +22,28 @@ def mixed_shape(values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor) -
     return *values.shape[:3], scale.size(1)
 
 
-@register_fake("fedgraph::rank_one_maps")
-def _(*maps: Tensor) -> Tensor:
-    return maps[0].new_empty(maps_shape(*maps))
+@define
+def rank_one_maps(rows: Tensor, columns: Tensor, weight: Tensor) -> Tensor:
+    return rows.new_empty(maps_shape(rows, columns, weight))
 
 
-@register_fake("fedgraph::rank_one_maps_backward")
-def _(grad: Tensor, rows: Tensor, columns: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    return rows.new_empty(rows.shape), columns.new_empty(columns.shape)
+@define
+def rank_one_maps_backward(
+    grad: Tensor, rows: Tensor, columns: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    return empty_like(rows, columns)
 
 
-@register_fake("fedgraph::channel_mix")
-def _(*mix: Tensor) -> Tensor:
-    return mix[0].new_empty(mixed_shape(*mix))
+@define
+def channel_mix(values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor) -> Tensor:
+    return values.new_empty(mixed_shape(values, dynamic, prior, scale))
 
 
-@register_fake("fedgraph::channel_mix_backward")
-def _(grad: Tensor, *mix: Tensor) -> tuple[Tensor, ...]:
-    return tuple(tensor.new_empty(tensor.shape) for tensor in mix)
+@define
+def channel_mix_backward(
+    grad: Tensor, values: Tensor, dynamic: Tensor, prior: Tensor, scale: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return empty_like(values, dynamic, prior, scale)
 
 
 def _save_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:

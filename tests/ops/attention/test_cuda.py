@@ -14,7 +14,7 @@ from fedgraph.errors import InputError
 from fedgraph.ops.attention import cuda, gpu_selection, trial
 from fedgraph.ops.attention.trial import Sizes
 from fedgraph.ops.build import loader
-from fedgraph.ops.build.extension import Recipe, read_sources
+from fedgraph.ops.build.extension import Extension, read_sources
 from fedgraph.paths import bundled_dir
 
 GPU = torch.device("cuda")
@@ -47,7 +47,7 @@ def shim():
         bundled_dir("csrc") / "tests" / "shim"
     )
     sources = {name + ".cpp" * name.endswith(".cu"): text for name, text in sources.items()}
-    return loader._load_or_build(Recipe("cpu", "generic", sources))
+    return loader._load_or_build(Extension("cpu", "generic", sources))
 
 
 @pytest.fixture(params=[pytest.param("shim", marks=pytest.mark.slow), pytest.param("gpu", marks=on_gpu)])
@@ -161,7 +161,7 @@ def test_wrong_arguments_never_reach_a_kernel(device):
 def test_the_trial_of_backend_auto_finds_no_fault(device, monkeypatch):
     if device.type == "cpu":
         monkeypatch.setattr(gpu_selection, "TIMED_SIZES", SMALL)
-    reason = gpu_selection._judge(device)
+    reason = gpu_selection._check_and_time(device)
     assert reason is None or "times as long" in reason
 
 

@@ -79,9 +79,9 @@ def test_a_full_gpu_is_not_remembered(gpu):
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format_version": 99, "reason": "old"}'])
-def test_a_damaged_verdict_is_replaced(gpu, text):
+def test_a_damaged_choice_is_replaced(gpu, text):
     gpu_selection.gpu_fallback_reason(DEVICE)
-    path = gpu_selection._verdict_path(DEVICE)
+    path = gpu_selection._choice_path(DEVICE)
     path.write_text(text)
     assert gpu_selection.gpu_fallback_reason(DEVICE) is None
     assert path.read_text() != text

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from fedgraph.errors import InputError
 from fedgraph.ops.build import extension, loader, toolchain
-from fedgraph.ops.build.extension import Recipe
+from fedgraph.ops.build.extension import Extension
 from fedgraph.ops.build.loader import BuildError
 
 STAND_IN = """
@@ -56,14 +56,14 @@ def sources(tmp_path, monkeypatch):
 
 @pytest.fixture
 def builds(monkeypatch):
-    recipes = []
+    calls = []
 
-    def counted(recipe, *arguments):
-        recipes.append(recipe)
-        return extension.build(recipe, *arguments)
+    def counted(*arguments):
+        calls.append(arguments)
+        return extension.build(*arguments)
 
     monkeypatch.setattr(loader, "build", counted)
-    return recipes
+    return calls
 
 
 def start_loading(sources, **environment):
@@ -92,11 +92,11 @@ def test_builds_once_and_again_when_a_header_changes(sources, builds):
 
 
 def test_the_name_changes_with_torch_python_and_the_instruction_set(monkeypatch):
-    names = {Recipe("cpu", target, {}).name for target in ("avx2", "generic")}
+    names = {Extension("cpu", target, {}).name for target in ("avx2", "generic")}
     monkeypatch.setattr(torch, "__version__", "9.9")
-    names.add(Recipe("cpu", "avx2", {}).name)
+    names.add(Extension("cpu", "avx2", {}).name)
     monkeypatch.setattr(extension.sysconfig, "get_config_var", lambda name: ".cpython-399.so")
-    names.add(Recipe("cpu", "avx2", {}).name)
+    names.add(Extension("cpu", "avx2", {}).name)
     assert len(names) == 4
 
 
@@ -170,8 +170,8 @@ def test_a_damaged_library_is_replaced(sources, caplog):
 def test_a_stalled_builder_is_not_waited_for(sources, monkeypatch, caplog):
     library = Path(load().__file__)
     library.unlink()
-    monkeypatch.setattr(loader, "LOCK_PATIENCE_SECONDS", 0.1)
-    with ThreadPoolExecutor() as pool, FileLock(library.with_name("turn.lock")):
+    monkeypatch.setattr(loader, "LOCK_TIMEOUT_SECONDS", 0.1)
+    with ThreadPoolExecutor() as pool, FileLock(library.with_name("build.lock")):
         assert pool.submit(load).result().answer == 42
     assert "stalled" in caplog.text
 
@@ -181,7 +181,7 @@ def test_stale_locks_and_workspaces_are_harmless(sources):
     library.unlink()
     workspace = library.parents[1] / "building-old"
     workspace.mkdir()
-    for lock in (workspace / "lock", library.with_name("lock"), library.with_name("turn.lock")):
+    for lock in (workspace / "lock", library.with_name("lock"), library.with_name("build.lock")):
         lock.touch()
     os.utime(workspace, (0, 0))
     assert load().answer == 42
@@ -194,7 +194,7 @@ def test_a_prebuilt_library_needs_no_compiler_and_must_match(sources, monkeypatc
     library = Path(load().__file__)
     monkeypatch.delenv("FEDGRAPH_ISA")
     shutil.copytree(
-        library.parent, loader.PREBUILT / Recipe("cpu", target, extension.read_sources(sources)).name
+        library.parent, loader.PREBUILT / Extension("cpu", target, extension.read_sources(sources)).name
     )
     monkeypatch.setenv("CXX", "absent")
     assert Path(load().__file__).is_relative_to(loader.PREBUILT)

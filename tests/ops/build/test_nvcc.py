@@ -12,12 +12,12 @@ from fedgraph.ops.build import loader, toolchain
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(torch.cuda.is_available(), reason="`make gpu-check` does this in earnest")
+@pytest.mark.skipif(torch.cuda.is_available(), reason="`make gpu-check` builds and runs the kernels")
 def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monkeypatch):
     from torch.utils import cpp_extension
 
     try:
-        toolchain.find_nvcc()
+        nvcc = toolchain.find_nvcc()
     except loader.BuildError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
     # torch links its own CUDA libraries, which a CPU build lacks. The kernels need nothing from them.
@@ -27,6 +27,7 @@ def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monke
         if not (tmp_path / f"{name}.so").exists():
             subprocess.run(["ar", "rc", tmp_path / f"{name}.a"], check=True)
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", str(tmp_path))
+    monkeypatch.setattr(cpp_extension, "CUDA_HOME", str(nvcc.path.parents[1]))  # None in a CPU build
     monkeypatch.setattr(loader, "usable_gpu_architectures", lambda: ["sm_90"])
     monkeypatch.setattr(cuda, "load_extension", loader.load_extension.__wrapped__)
     monkeypatch.setattr(cuda, "_current_stream", lambda: 0)

@@ -1,0 +1,22 @@
+"""Declares operators in `torch.library`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def define(shapes: Callable[..., Any]) -> None:
+    """Declare `torch.ops.fedgraph.<name>` from the function that gives the shapes of its results.
+
+    The function's annotations become the schema. Each device then registers its own implementation.
+    """
+    name = f"fedgraph::{shapes.__name__}"
+    torch.library.define(name, torch.library.infer_schema(shapes, mutates_args=()))
+    torch.library.register_fake(name, shapes)
+
+
+def empty_like(*tensors: Tensor) -> Any:
+    """A tuple of new contiguous tensors, shaped like `tensors`."""
+    return tuple(tensor.new_empty(tensor.shape) for tensor in tensors)
