@@ -1,5 +1,5 @@
-// Hands tensors' addresses to the kernels. fedgraph/ops checks shapes and allocates.
-// Going without torch's C++ headers makes the build several times quicker.
+// Passes tensors' addresses to the kernels. fedgraph/ops checks shapes and allocates.
+// Leaving out torch's C++ headers makes the build several times quicker.
 #include <pybind11/pybind11.h>
 #include <sys/mman.h>
 #include <torch/csrc/stable/c/shim.h>
@@ -59,8 +59,8 @@ T* data(Tensor tensor) {
   return reinterpret_cast<T*>(tensor.attr("data_ptr")().cast<uintptr_t>());
 }
 
-// For a tensor that a kernel is about to fill. A large one is often fresh from the system, and taking its
-// pages 4 KiB at a time costs more than a batch norm does. NumPy asks for huge pages in the same way.
+// Asks for huge pages for a tensor that a kernel is about to fill, as NumPy does. A large tensor is often
+// newly mapped, and faulting it in 4 KiB at a time costs more than a batch norm does.
 template <class T>
 T* output(Tensor tensor) {
   T* const first = data<T>(tensor);
@@ -101,14 +101,14 @@ Attention<E> attention(py::tuple tensors) {
           data<bool>(tensors[5])};
 }
 
-// Of (query, key, query_pad, gate).
+// The gradients of (query, key, query_pad, gate).
 template <class E>
 AttentionGradients<E> attention_gradients(py::tuple tensors) {
   return {activations<E>(tensors[0]), activations<E>(tensors[1]), data<Real<E>>(tensors[2]),
           data<Real<E>>(tensors[3])};
 }
 
-// Of (x, graph, weight, bias).
+// The gradients of (x, graph, weight, bias).
 template <class E>
 MixGradients<E> mix_gradients(py::tuple tensors) {
   using R = Real<E>;

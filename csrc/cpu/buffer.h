@@ -16,7 +16,7 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(Index size) { reserve(size); }
 
-  // Room for `size` elements. Growing loses the contents.
+  // Makes room for `size` elements. Growing loses the contents.
   T* reserve(Index size) {
     if (size > capacity_) {
       data_.reset(static_cast<T*>(::operator new(size * sizeof(T), kCacheLine)));

@@ -1,4 +1,4 @@
-// Turning row-major matrices into the factors of a product. Floats on the left are used where they lie.
+// Packs row-major matrices as the factors of a product. A left factor of floats is used in place.
 #pragma once
 
 #include "buffer.h"

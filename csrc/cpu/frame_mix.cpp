@@ -1,5 +1,5 @@
-// Attention with a graph for each frame. The T dense graphs never exist: a thread keeps the weights of the
-// masked edges for the sequence at hand, and writes one frame's over a copy of the prior.
+// Attention with a graph for each frame. The T dense graphs are never stored. A thread keeps the weights of
+// the masked edges for its current sequence, and writes those of one frame over a copy of the prior.
 #include <limits>
 
 #include "factors.h"
@@ -122,7 +122,7 @@ GraphsFactory<E> frame_graphs(const Attention<E>& attention, const Edges& edges)
   return [&](Direction direction) { return std::make_unique<FrameGraphs<E>>(attention, edges, direction); };
 }
 
-// One thread's way from each frame's ∂A to the gradients of the attention.
+// Computes the attention's gradients from each frame's ∂A, on one thread.
 template <class E>
 class FrameGradients {
  public:

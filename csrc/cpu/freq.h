@@ -1,5 +1,5 @@
 // FreqMixFormer's kernels. Every array is contiguous, and every size is at least one.
-// fedgraph/ops/freq_reference.py has their equations.
+// fedgraph/ops/frequency/reference.py has their equations.
 #pragma once
 
 #include "kernels.h"

@@ -38,7 +38,7 @@ struct Attention {
   const bool* mask;                 // [S, N, N]
 };
 
-// Of an Attention. The prior's is the sum over sequences of the graph's.
+// The gradients of an Attention. The prior's gradient is the graph's, summed over sequences.
 template <class E>
 struct AttentionGradients {
   Activations<E> query, key;

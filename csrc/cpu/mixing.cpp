@@ -3,7 +3,7 @@
 namespace fedgraph::cpu {
 namespace {
 
-// Z has about this many rows and columns, which leaves room in a level 2 cache for what surrounds it.
+// Z has about this many rows and columns, which leaves room in a level 2 cache for the other operands.
 constexpr Index kTileRows = 128, kTileColumns = 256;
 
 Index frames_per_tile(Window window) {
@@ -41,7 +41,7 @@ std::vector<Group<E>> group_heads(Window window, Index inputs, Index outputs, Pa
   return groups;
 }
 
-// One thread's way from `in` to `out`, a tile of frames at a time.
+// Computes `out` from `in` on one thread, a tile of frames at a time.
 template <class E>
 class Mixer {
  public:

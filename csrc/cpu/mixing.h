@@ -3,8 +3,8 @@
 // A window is τN consecutive rows, so it is never unfolded. Z, the aggregated features, exists only for a
 // few frames and heads at a time, and is projected while it is in cache.
 //
-// With the edges reversed, the same steps take ∂Y to R and R to ∂X, and ∂W is RᵀX. So backward does not
-// need Z either.
+// Backward does not need Z. It aggregates ∂Y along the reversed edges into R, with the same code that
+// aggregates X into Z. Then ∂X is R projected by the transposed weights, and ∂W is RᵀX.
 #pragma once
 
 #include <memory>
@@ -24,7 +24,7 @@ class Graphs {
  public:
   virtual ~Graphs() = default;
   virtual bool differ_between_frames() const = 0;
-  // Comes before `at` for any of these frames.
+  // Must be called before `at` for any of these frames.
   virtual void prepare(Index sequence, Range frames) = 0;
   // [heads, τN, N]: the edges into a frame or, for the reversed direction, out of it.
   virtual const Real<E>* at(Index frame, Range heads) = 0;
@@ -56,7 +56,7 @@ class GraphGradient {
  public:
   GraphGradient(const Mix<E>& mix, Activations<const E> grad_y);
 
-  // One for each thread.
+  // Each thread has one.
   struct Scratch {
     Panels<E> windows;
     Buffer<E> h;

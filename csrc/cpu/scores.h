@@ -55,7 +55,7 @@ class Scores {
   explicit Scores(const Attention<E>& attention)
       : attention_(attention), head_width_(attention.query.channels / attention.window.heads) {}
 
-  // So many heads fill a vector along the channels, which the transposition needs.
+  // The number of heads that fill a vector along the channels, as the transposition needs.
   Index heads_at_once() const { return divide_up(L, head_width_); }
   Index head_width() const { return head_width_; }
   Index padded_frames() const { return key_stride_; }
@@ -113,7 +113,7 @@ class Scores {
     }
   }
 
-  // What was read must be the whole clip.
+  // The whole clip must have been read.
   void write_gradients(const AttentionGradients<E>& grads) const {
     const Index reach = attention_.window.reach();
     if (heads_.first == 0) {

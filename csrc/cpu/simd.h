@@ -34,7 +34,7 @@ struct VectorOf {
   typedef T type __attribute__((vector_size(kVectorBytes)));
 };
 
-// What elements of type E are loaded into.
+// The vector type that elements of type E are loaded into.
 template <class E>
 using Vector = typename VectorOf<Real<E>>::type;
 

@@ -1,4 +1,4 @@
-// Sharing work between threads. The shares depend on the shapes and the number of threads alone, so sums
+// Divides work between threads. The shares depend on the shapes and the number of threads alone, so sums
 // are taken in the same order in every run.
 #pragma once
 
@@ -10,9 +10,9 @@
 
 namespace fedgraph::cpu {
 
-// Whoever links the kernels defines these two. The Python binding uses torch's own threads.
+// The program that links the kernels defines these two. The Python binding uses torch's own threads.
 int thread_count();
-// Calls task(0) ... task(count - 1) side by side, and passes on an exception.
+// Calls task(0) ... task(count - 1) in parallel, and rethrows an exception.
 void run_tasks(int count, const std::function<void(int)>& task);
 
 struct Range {

@@ -1,5 +1,5 @@
-// Hands tensors' addresses to the kernels. fedgraph/ops/cuda.py checks shapes and allocates.
-// Going without torch's headers makes the build several times quicker.
+// Passes tensors' addresses to the kernels. fedgraph/ops/attention/cuda.py checks shapes and allocates.
+// Leaving out torch's headers makes the build several times quicker.
 #include <pybind11/pybind11.h>
 
 #include <cstdint>

@@ -10,7 +10,7 @@ constexpr int kFrames = kWarps / 2;
 constexpr int kJoints = 32;
 constexpr int kNodes = kFrames * kJoints;
 
-// The side of a tile that is dealt out as one fragment per warp.
+// The side of a tile that is split into one fragment per warp.
 constexpr int kWide = kWarps * 16;
 
 // The channels of one cache line.

@@ -22,7 +22,7 @@ constexpr unsigned kAllLanes = 0xffffffffu;
 constexpr int kWarps = 8;
 constexpr int kThreads = kLanes * kWarps;
 
-// The most that a block may have on every GPU from compute capability 8.0 on.
+// The shared memory that a block may have on every GPU from compute capability 8.0 on.
 constexpr size_t kSharedLimit = 99 * 1024;
 
 extern __shared__ __align__(128) unsigned char dynamic_shared[];
@@ -63,7 +63,7 @@ class BlockNumber {
 
 inline void check(cudaError_t status, const char* kernel) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or torch would blame its own next launch
+  cudaGetLastError();  // or torch would report it at its own next launch
   throw std::runtime_error(std::string("CUDA kernel ") + kernel + ": " + cudaGetErrorString(status));
 }
 

@@ -16,7 +16,7 @@ constexpr int kFragment = 16;
 template <class T>
 constexpr int kVector = 16 / static_cast<int>(sizeof(T));
 
-// A factor of a product: a corner of a tile, read as it lies or transposed.
+// A factor of a product: a corner of a tile, read as stored or transposed.
 template <class T, class Layout>
 struct Factor {
   const T* corner;
@@ -81,7 +81,7 @@ DEVICE void await_tiles() {
   __syncthreads();
 }
 
-// Only the hardware knows which lane holds which element of a fragment, so results leave through here.
+// Only the hardware knows which lane holds which element of a fragment, so results are stored through this.
 struct Scratch {
   alignas(32) float values[kWarps][kFragment * kFragment];
 };
@@ -145,7 +145,7 @@ class Accumulator {
   }
 
  private:
-  // Leaves the nearest TF32 numbers in `fragment`, and returns what they miss.
+  // Leaves the nearest TF32 numbers in `fragment`, and returns the remainders.
   template <class Fragment>
   static DEVICE Fragment split(Fragment& fragment) {
     Fragment rest;

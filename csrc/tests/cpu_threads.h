@@ -1,4 +1,4 @@
-// The threads that the CPU kernels ask of whoever links them. Include it in one file of a program.
+// Defines the thread functions that the CPU kernels need. Include it in one file of a program.
 #pragma once
 
 #include <thread>

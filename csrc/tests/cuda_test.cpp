@@ -42,7 +42,7 @@ const Case kCases[] = {
 // Every loop in every kernel goes round more than once here, as a barrier at a loop's end needs.
 const Case kBarrierCase = {"barriers", {1, 5, 34, 1, 1, 40, 36, 36}};
 
-// Of the largest value in an array. The 16-bit formats round the graph, Z and H as well as the result.
+// A share of an array's largest value. The 16-bit formats round the graph, Z and H as well as the result.
 double tolerance(const Case& test) {
   if (test.element == Element::bfloat16) return 2e-2;
   return test.element == Element::float16 || test.tf32 ? 3e-3 : 5e-6;

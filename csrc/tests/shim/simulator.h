@@ -1,7 +1,7 @@
 // Runs a CUDA grid on one CPU thread. The headers beside this one stand in for CUDA's, so kernels
 // compile unchanged.
 //
-// Each CUDA thread is a fiber. The schedule is legal but as unkind as possible: a lane runs until it must
+// Each CUDA thread is a fiber. The schedule is the most uneven one that is legal: a lane runs until it must
 // wait for its warp, and a warp runs until it must wait for its block, before the next one moves at all.
 // A missing barrier therefore gives a wrong answer in every run, in one direction or the other.
 #pragma once
