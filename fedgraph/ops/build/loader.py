@@ -1,5 +1,6 @@
 """Loads a kernel extension that was built ahead of time or is in the cache, or else builds it."""
 
+import hashlib
 import importlib.util
 import logging
 import shutil
@@ -52,17 +53,29 @@ def load_extension(kind: Literal["cpu", "cuda"]) -> ModuleType:
     return _load_or_build(extensions[0])
 
 
-def _import_from(folder: Path) -> ModuleType | None:
+def _import_from(folder: Path, *, verify: bool = False) -> ModuleType | None:
     for library in sorted(folder.glob("*.so")):
         try:
+            # Importing a library that is cut off ends the process with a bus error, so check it first.
+            if verify and library.name != _checksummed_name(library):
+                raise ImportError(f"{library} is damaged.")
             return _import_library(library)
-        except ImportError as error:
+        except (ImportError, OSError) as error:
             log.warning(f"Ignoring a kernel that does not load: {error}")
     return None
 
 
+def _module_name(library: Path) -> str:
+    return library.name.partition(".")[0]
+
+
+def _checksummed_name(library: Path) -> str:
+    """A library's name in the cache. The checksum is part of it, so that one rename stores both."""
+    return f"{_module_name(library)}.{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
+
+
 def _import_library(library: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(library.stem, library)
+    spec = importlib.util.spec_from_file_location(_module_name(library), library)
     assert spec is not None
     assert spec.loader is not None
     module = importlib.util.module_from_spec(spec)
@@ -76,13 +89,13 @@ def _load_or_build(extension: Extension) -> ModuleType:
     entry = cache_dir("kernels") / f"{extension.name}-{digest(versions)[:8]}"
     try:
         known = set(entry.glob("*.so"))
-        if module := _import_from(entry):
+        if module := _import_from(entry, verify=True):
             return module
         entry.mkdir(parents=True, exist_ok=True)
         with _build_lock(entry):
             for damaged in known:
                 damaged.unlink(missing_ok=True)
-            if module := _import_from(entry):  # built by the process that held the lock
+            if module := _import_from(entry, verify=True):  # built by the process that held the lock
                 return module
             log.info(f"Building the {extension.kind} kernel for {extension.target}. This happens once.")
             _remove_abandoned_workspaces(entry.parent)
@@ -91,9 +104,10 @@ def _load_or_build(extension: Extension) -> ModuleType:
                     built = build(extension, compiler, Path(workspace))
                 except BuildError as error:
                     raise _with_saved_output(error, entry / "build.log") from error.__cause__
-                with replacing(entry / built.name) as partial:
+                library = entry / _checksummed_name(built)
+                with replacing(library) as partial:
                     shutil.copy(built, partial)
-        return _import_library(entry / built.name)
+        return _import_library(library)
     except OSError as error:
         raise BuildError(
             f"Cannot write the kernel cache in {entry.parent} ({error.strerror}). "

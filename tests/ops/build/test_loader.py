@@ -157,14 +157,31 @@ def test_an_unwritable_cache_is_named(sources, monkeypatch):
         load()
 
 
-def test_a_damaged_library_is_replaced(sources, caplog):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda whole: whole[: len(whole) // 3], lambda whole: whole[:4096].ljust(len(whole), b"\0")],
+    ids=["cut-off", "zeroed"],
+)
+def test_a_damaged_library_is_replaced_without_being_imported(sources, monkeypatch, caplog, damage):
     library = Path(load().__file__)
-    library.unlink()
-    damaged = library.with_name("fedgraph_cpu_0.so")
-    damaged.write_bytes(b"not a library")
+    whole = library.read_bytes()
+    library.unlink()  # this process has it mapped, so it must not change in place
+    library.write_bytes(damage(whole))
+    imported, import_library = [], loader._import_library
+    monkeypatch.setattr(loader, "_import_library", lambda path: imported.append(path) or import_library(path))
     assert load().answer == 42
-    assert "does not load" in caplog.text
-    assert not damaged.exists()
+    assert f"{library} is damaged" in caplog.text
+    assert library not in imported
+    assert not library.exists()
+
+
+def test_a_complete_cache_is_only_read(sources, tmp_path):
+    Path(load().__file__).with_name("build.lock").unlink(missing_ok=True)
+    paths = [tmp_path / "my cache", *(tmp_path / "my cache").rglob("*")]
+    for path in paths:
+        os.utime(path, (0, 0))
+    assert load().answer == 42
+    assert not any(path.stat().st_mtime for path in paths)
 
 
 def test_a_stalled_builder_is_not_waited_for(sources, monkeypatch, caplog):
