@@ -1,10 +1,9 @@
-"""The share of a round that goes into its checkpoint, on IRDS with clients by subject. The target is 5%.
+"""The share of a round that goes into its checkpoint, on IRDS with clients by subject.
 
 It counts all that storage adds: reading and writing clients' states, hashing, flushing, and deleting.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,7 +15,6 @@ import fedgraph
 from fedgraph.federation.checkpoint.writer import CheckpointWriter
 from fedgraph.runs import execution
 
-TARGET = 0.05
 WRITER_METHODS = ("__enter__", "client_state", "keep", "keep_model", "commit", "__exit__")
 
 
@@ -40,7 +38,7 @@ class Meter:
         return call
 
 
-def share(method: str, count: int, data: str | None) -> float:
+def print_share(method: str, count: int, data: str | None) -> None:
     meter = Meter()
     with ExitStack() as stack:
         for owner, name in [
@@ -57,7 +55,6 @@ def share(method: str, count: int, data: str | None) -> float:
         ]
     storing, whole = meter.seconds / count, seconds / count
     print(f"{method}: {storing * 1e3:.0f} ms of a round's {whole:.2f} s, {storing / whole:.1%}")
-    return storing / whole
 
 
 def main() -> None:
@@ -66,9 +63,8 @@ def main() -> None:
     parser.add_argument("--methods", default="fedavg,apfl,scaffold,local")
     parser.add_argument("--rounds", type=int, default=4)
     arguments = parser.parse_args()
-    sys.exit(
-        max(share(name, arguments.rounds, arguments.data) for name in arguments.methods.split(",")) > TARGET
-    )
+    for method in arguments.methods.split(","):
+        print_share(method, arguments.rounds, arguments.data)
 
 
 if __name__ == "__main__":

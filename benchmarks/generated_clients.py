@@ -1,4 +1,4 @@
-"""Clients of five generated clips each: so few that what the framework costs per client and round shows."""
+"""Clients of five generated clips each, so that a round's time is mostly the cost per client."""
 
 import shutil
 from collections.abc import Iterator

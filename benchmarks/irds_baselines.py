@@ -1,4 +1,4 @@
-"""Classical baselines on IRDS, with all training clips pooled: the marks for a federated model to beat.
+"""Classical baselines on IRDS, with all training clips pooled: the scores to compare a federated model with.
 
 python -m benchmarks.irds_baselines --data PATH [--validation]
 """

@@ -1,6 +1,6 @@
 """An estimate of the recipe ntu120-xsub on 64 workers, from compute and bytes that are measured here.
 
-With more workers than clients in an exchange, each client has its own, so the largest one sets the pace.
+With more workers than clients in an exchange, each client has its own, so the largest one decides the time.
 The estimate adds the coordinator's work and its traffic to that, though most of both would overlap with it.
 """
 

@@ -18,8 +18,6 @@ from benchmarks.ntu_files import all_names, frames_of, skeleton_file, typical_cl
 from fedgraph.config.data import DataConfig
 from fedgraph.data.datasets import get_dataset
 
-TARGET = 300
-
 
 def parse_line_by_line(path: Path) -> np.ndarray:
     """The baseline: plain Python that only reads the coordinates. It checks, selects and stores nothing."""
@@ -64,7 +62,6 @@ def main() -> None:
     baseline = next(iter(rates.values()))
     for label, rate in rates.items():
         print(f"{label:28} {rate:6.0f} clips/s  {rate / baseline:5.2f}x")
-    print(f"target: {TARGET} clips/s")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ import numpy as np
 
 from benchmarks.ntu_files import all_names, frames_of, skeleton_file, typical_clips
 
-TARGET_BYTES = 2 * 2**30
 FEW_CLIPS = 212
 SETTINGS = (
     "model.architecture.embedding=8",
@@ -88,7 +87,7 @@ def main() -> None:
     parser.add_argument("--form", choices=WRITERS, default="raw")
     arguments = parser.parse_args()
     few, many = (first_run(arguments.form, count) for count in (FEW_CLIPS, arguments.clips))
-    print(f"{many / few:.2f}x the peak of {FEW_CLIPS} clips; {many / TARGET_BYTES:.0%} of the 2 GiB target")
+    print(f"{many / few:.2f}x the peak of {FEW_CLIPS} clips")
 
 
 if __name__ == "__main__":

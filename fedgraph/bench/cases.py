@@ -84,9 +84,9 @@ def _block_cases() -> list[Case]:
 def _model_cases() -> list[Case]:
     stgat, freqmixformer = model_cases.stgat, model_cases.freqmixformer
     return [
-        Case("stgat/tiny", partial(stgat, size="tiny", rivals=["channels-last"]), 32, quick=True),
+        Case("stgat/tiny", partial(stgat, size="tiny", baselines=["channels-last"]), 32, quick=True),
         Case("stgat/paper", partial(stgat, size="paper"), 128),
-        Case("stgat/paper-rivals", partial(stgat, size="paper", rivals=list(model_cases.RIVALS)), 128),
+        Case("stgat/paper-rivals", partial(stgat, size="paper", baselines=list(model_cases.BASELINES)), 128),
         Case("stgat/paper-alone", partial(stgat, size="paper", mostly_alone=True), 128),
         Case("stgat/paper-bf16", partial(stgat, size="paper", dtype=torch.bfloat16), 128),
         Case("freqmixformer/tiny-n71", partial(freqmixformer, size="tiny"), 32, joints=71, quick=True),

@@ -1,4 +1,4 @@
-"""Writing a report's JSON and plot."""
+"""Writes a report's JSON and plot."""
 
 import json
 import tempfile
@@ -12,7 +12,7 @@ from fedgraph.files import replacing, write_text
 
 
 def prepare_folder(folder: Path | None) -> Path:
-    """A writable folder without an earlier report, found before the minutes of timing and not after."""
+    """A writable folder without an earlier report. Call it first, so that a bad folder wastes no timing."""
     folder = folder or Path("runs") / f"bench-{datetime.now():%Y%m%d-%H%M%S}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

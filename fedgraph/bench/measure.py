@@ -1,4 +1,4 @@
-"""One benchmark case: rival implementations of the same work, checked and timed together."""
+"""Checks that the implementations of one case agree, and times them together."""
 
 import statistics
 from collections.abc import Callable, Sequence

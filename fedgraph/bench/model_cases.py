@@ -41,9 +41,9 @@ def stgat(
     *,
     dtype: torch.dtype = torch.float32,
     mostly_alone: bool = False,
-    rivals: Sequence[str] = (),
+    baselines: Sequence[str] = (),
 ) -> Workload:
-    """`mostly_alone` leaves a second person in one clip of eight. `rivals` names further baselines."""
+    """`mostly_alone` leaves a second person in one clip of eight. `baselines` are timed beside eager."""
     model = STGAT(shape.layout, CLASSES, size, backend=shape.backend)
     clips, sequences = _clips(shape), shape.sequences
     if mostly_alone:
@@ -51,13 +51,13 @@ def stgat(
         clips[alone, 1] = 0
         sequences -= max(len(alone) - 1, 0)
     work = flops.stgat(model.architecture, sequences, shape.frames, shape.joints)
-    return Workload(_variants(model, clips, dtype, rivals), work, dtype)
+    return Workload(_variants(model, clips, dtype, baselines), work, dtype)
 
 
 def freqmixformer(shape: Shape, size: str, *, dtype: torch.dtype = torch.float32) -> Workload:
     model = FreqMixFormer(shape.layout, CLASSES, size, num_frames=shape.frames, backend=shape.backend)
     work = flops.freqmixformer(model.architecture, shape.sequences, shape.frames, shape.joints)
-    return Workload(_variants(model, _clips(shape), dtype, rivals=()), work, dtype)
+    return Workload(_variants(model, _clips(shape), dtype, baselines=()), work, dtype)
 
 
 def _clips(shape: Shape) -> Tensor:
@@ -65,7 +65,7 @@ def _clips(shape: Shape) -> Tensor:
 
 
 def _variants(
-    model: SkeletonModel, clips: Tensor, dtype: torch.dtype, rivals: Sequence[str]
+    model: SkeletonModel, clips: Tensor, dtype: torch.dtype, baselines: Sequence[str]
 ) -> dict[str, Variant]:
     baseline = eager_twin(model).to(clips.device)
     batch = Batch.from_data_list([SkeletonGraph.from_array(clip, model.layout) for clip in clips.cpu()])
@@ -73,7 +73,7 @@ def _variants(
         _training_step, labels=torch.randint(CLASSES, (len(clips),), device=clips.device), dtype=dtype
     )
     variants = {"eager": step(baseline, clips)}
-    variants |= {name: step(RIVALS[name](copy.deepcopy(baseline)), clips) for name in rivals}
+    variants |= {name: step(BASELINES[name](copy.deepcopy(baseline)), clips) for name in baselines}
     return variants | {OURS: step(model.to(clips.device), batch.to(clips.device))}
 
 
@@ -108,4 +108,7 @@ def _compiled(model: nn.Module) -> nn.Module:
     return model
 
 
-RIVALS: dict[str, Callable[[nn.Module], nn.Module]] = {"channels-last": _channels_last, "compiled": _compiled}
+BASELINES: dict[str, Callable[[nn.Module], nn.Module]] = {
+    "channels-last": _channels_last,
+    "compiled": _compiled,
+}

@@ -1,4 +1,4 @@
-"""A report as a picture."""
+"""Draws a benchmark report as bar charts."""
 
 from itertools import groupby
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the cases have in common: a shape, and steps through one operator or layer."""
+"""Holds a case's input shape, and builds the steps through one operator or layer."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

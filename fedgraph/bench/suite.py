@@ -1,4 +1,4 @@
-"""Running cases, and the report of a run. Only torch and PyG are needed."""
+"""Runs benchmark cases and collects their report. Only torch and PyG are needed."""
 
 import platform
 import re

@@ -1,4 +1,4 @@
-"""A report as plain text."""
+"""Lays out a benchmark report as plain text."""
 
 from collections.abc import Sequence
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""Timing rivals fairly, and counting what they keep for the backward pass."""
+"""Times alternating steps, and counts the memory that they keep for the backward pass."""
 
 import gc
 import time
@@ -15,7 +15,7 @@ MAX_ROUNDS = 50
 def time_interleaved(
     steps: Mapping[str, Callable[[], object]], device: torch.device, seconds: float
 ) -> dict[str, list[float]]:
-    """The times of each warmed-up step, taken in turns so that a busy spell slows them alike.
+    """The times of each warmed-up step, taken alternately so that other load slows them equally.
 
     There are at least `MIN_ROUNDS` rounds, and more until `seconds` have passed.
     """
