@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fedgraph.data.formats.detection import read_recording
     from fedgraph.data.graph import SkeletonGraph
 
-__all__ = ["SkeletonGraph"]
+__all__ = ["SkeletonGraph", "read_recording"]
 
 
 def __getattr__(name: str) -> Any:
@@ -14,4 +15,8 @@ def __getattr__(name: str) -> Any:
         from fedgraph.data.graph import SkeletonGraph
 
         return SkeletonGraph
+    if name == "read_recording":
+        from fedgraph.data.formats.detection import read_recording
+
+        return read_recording
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

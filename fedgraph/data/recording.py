@@ -2,21 +2,22 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME
+from fedgraph.data.body.ranking import MIN_PRESENCE, rank_people
+from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
+from fedgraph.data.notices import Notice
 from fedgraph.data.tracking import Track, stack_tracks, track_people
 from fedgraph.data.transforms.gaps import MAX_GAP, fill_gaps
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
 MAX_TRACKS_KEPT = 8
-# A track seen in less than this share of the main track's frames is a passer-by or a false detection.
-MIN_PRESENCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,23 +27,43 @@ class Recording:
     Attributes:
         name: Its file or folder.
         frames: Its frames' numbers. A track's frames are positions in this range.
-        is_ordered: Whether the file itself says who comes first. If not, the longest track does.
+        is_ordered: Whether the file itself says who comes first. If not, `rank_people` does.
         max_gap: The longest gap that is filled, in frames.
-        notices: What the user should know about how it was read.
+        notices: The warnings about how it was read.
+        fps: How many frame numbers pass in a second, if that is known.
     """
 
     name: str
     layout: Layout
     frames: range
-    tracks: Sequence[Track]
+    tracks: Sequence[Track] = field(repr=False)
     is_ordered: bool = False
     max_gap: int = MAX_GAP
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
+    fps: float | None = None
 
     @classmethod
-    def of_clip(cls, clip: Floats, layout: Layout, name: str, notices: Sequence[str] = ()) -> Self:
+    def of_clip(cls, clip: Floats, layout: Layout, name: str, notices: Sequence[Notice] = ()) -> Self:
         """From (persons, frames, joints, 3), with the persons in their order."""
         return cls(name, layout, range(clip.shape[1]), tracks_of(clip), is_ordered=True, notices=notices)
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """(persons, frames, joints, 3), the main person first, NaN where missing, and z = 0 in 2D."""
+        return self._stacked(self.span())
+
+    def with_notices(self, *notices: Notice) -> Self:
+        return replace(self, notices=[*self.notices, *notices]) if notices else self
+
+    def only(self, person: int) -> Self:
+        """The recording of one person. They count from 1, as `fedgraph data show` numbers the tracks."""
+        tracks = [track for group in self.people(self.span()) for track in group]
+        if not 1 <= person <= len(tracks):
+            raise InputError(
+                f"{self.name} has {len(tracks)} track(s), so there is no person {person}. "
+                "They count from 1, as `fedgraph data show` numbers them."
+            )
+        return replace(self, tracks=[tracks[person - 1]])
 
     @property
     def is_flat(self) -> bool:
@@ -68,17 +89,21 @@ class Recording:
                 tracks.append(Track(track.frames[rows] - span.start, track.coordinates[rows]))
         count = len(tracks)
         if not self.is_ordered:
-            tracks.sort(key=len, reverse=True)
-            count = sum(len(track) >= MIN_PRESENCE * len(tracks[0]) for track in tracks)
+            tracks, longest = rank_people(tracks), max(map(len, tracks), default=0)
+            count = sum(len(track) >= MIN_PRESENCE * longest for track in tracks)
         count = min(count, MAX_TRACKS_KEPT)
         return tracks[:count], tracks[count:]
 
     def clip(self, span: range) -> Floats:
         """(persons, frames, joints, 3) with short gaps filled. It has no persons if nobody is in the span."""
+        return fill_gaps(self._stacked(span), self.max_gap)
+
+    def _stacked(self, span: range) -> Floats:
         kept, _ = self.people(span)
         if not kept:
             return np.empty((0, len(span), self.layout.num_joints, 3), np.float32)
-        return fill_gaps(stack_tracks(kept, len(span)), self.max_gap)
+        check_size(len(span), len(kept) * self.layout.num_joints, self.name)
+        return stack_tracks(kept, len(span))
 
 
 def tracks_of(persons: Floats) -> list[Track]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.mmasd.tracks import read_tracks
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
 from fedgraph.data.formats.detection import read_path
 from fedgraph.data.recording import Recording
 from fedgraph.data.store.reader import ClipStore
@@ -30,13 +31,15 @@ def source_layouts(layout: Layout, file_layouts: Sequence[Layout]) -> list[Layou
     return [*file_layouts] if is_covered else [*file_layouts, layout]
 
 
-def read_like(dataset: str, path: Path, declared: Sequence[Layout]) -> Recording:
+def read_like(
+    dataset: str, path: Path, declared: Sequence[Layout], options: Options = NO_OPTIONS
+) -> Recording:
     """The recording at `path`, tracked and corrected as `dataset` does it."""
     if dataset == "mmasd":
         # What is not one of MMASD's own files goes on to the general readers, which say what is wrong.
         with suppress(InputError):
             return Recording.of_clip(*read_tracks(path), str(path))
-    recording = read_path(path, declared)
+    recording = read_path(path, declared, options)
     # NTU is trained on as the sensor wrote it.
     return replace(recording, max_gap=0) if dataset.startswith("ntu") else recording
 
@@ -55,7 +58,7 @@ def all_tracks(store: ClipStore, index: int, config: DataConfig) -> Floats:
 
 
 def tracks_within(recording: Recording, layout: Layout, start: int = 0, end: int | None = None) -> Floats:
-    """The longest tracks of a recording in `layout`, as (tracks, frames, joints, 3), those kept first."""
+    """The tracks of a recording in `layout`, as (tracks, frames, joints, 3), those kept first."""
     span = recording.span(start, end)
     kept, dropped = recording.people(span)
     if not kept:

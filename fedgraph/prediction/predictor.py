@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fedgraph.console import log, progress_bar
 from fedgraph.data.batching import collate
-from fedgraph.data.formats.joint_array import read_joint_array
+from fedgraph.data.formats.detection import read_array
 from fedgraph.data.recording import Recording
 from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
@@ -104,7 +104,7 @@ class Predictor:
         if isinstance(clip, str | os.PathLike):
             recording = read_like(self._dataset, Path(clip).expanduser(), declared)
         else:
-            recording = read_joint_array(clip, "The clip", declared)
+            recording = read_array(clip, "The clip", declared)
         own = recording.layout
         if missing := missing_joints(own, self.layout):
             raise InputError(
@@ -114,7 +114,7 @@ class Predictor:
                 "clips were, or train on the joints that both have."
             )
         for notice in recording.notices:
-            log.warning("%s", notice)
+            log.warning("%s", notice.message)
         if own.name not in {source.name for source in self._sources}:
             log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
         if recording.tracks and recording.is_flat and not self._preprocessor.config.flat:

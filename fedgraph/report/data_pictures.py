@@ -26,7 +26,7 @@ def recording_view(path: Path, layout: str | None, persons: int | None) -> ClipV
     """A recording that is in no data set yet."""
     recording = read_path(path, [get_layout(layout)] if layout else [])
     for notice in recording.notices:
-        log.warning("%s", notice)
+        log.warning("%s", notice.message)
     kept = min(len(recording.people(recording.span())[0]), persons or _DEFAULT_PERSONS)
     title = f"{label(path.name)} ({label(recording.layout.name)})"
     return ClipView(tracks_within(recording, recording.layout), recording.layout, kept, title)

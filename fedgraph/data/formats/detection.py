@@ -1,6 +1,7 @@
 """Reading a recording in any supported format, told apart by its files' names and content."""
 
 import io
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ import numpy as np
 from fedgraph.data.files.tree import MAX_FILE_BYTES, File
 from fedgraph.data.formats import romp
 from fedgraph.data.formats.common.files import Finder, Place, read_file
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options, finish
 from fedgraph.data.formats.common.frame_files import read_frame_files, read_romp_video
 from fedgraph.data.formats.common.layout_choice import layout_of_columns
 from fedgraph.data.formats.common.limits import MAX_TEXT_BYTES
@@ -20,9 +22,10 @@ from fedgraph.data.formats.joint_array import read_joint_array
 from fedgraph.data.formats.kinect_text import read_kinect_text
 from fedgraph.data.formats.landmark_table import read_landmarks
 from fedgraph.data.formats.ntu_skeleton import read_ntu_skeleton
+from fedgraph.data.notices import log_notices
 from fedgraph.data.recording import Recording, tracks_of
 from fedgraph.errors import InputError
-from fedgraph.skeleton import Layout, get_layout
+from fedgraph.skeleton import Layout, LayoutLike, get_layout
 from fedgraph.text import decode_text
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
@@ -34,22 +37,58 @@ _ROMP_RESULTS = "video_results.npz"
 _ROMP_FRAME = re.compile(r"\d{8}\.npz")
 
 
-def read_path(path: Path, declared: Sequence[Layout] = ()) -> Recording:
+def read_recording(
+    path: str | os.PathLike[str],
+    layout: LayoutLike | None = None,
+    *,
+    size: tuple[float, float] | None = None,
+    fps: float | None = None,
+    person: int | None = None,
+) -> Recording:
+    """Read one recording in any supported format. Doubts are logged as warnings.
+
+    Args:
+        path: A file, a folder of frames, or a path that runs into a zip.
+        layout: The joints' layout, where the file does not say.
+        size: The picture's width and height, for coordinates that are fractions of it.
+        fps: The frame rate, where the file does not say.
+        person: The one person to keep, counted from 1 in the order of the ranking.
+    """
+    declared = [] if layout is None else [get_layout(layout)]
+    recording = read_path(Path(path).expanduser(), declared, Options(size, fps, person))
+    log_notices(recording.notices)
+    return recording
+
+
+def read_path(path: Path, declared: Sequence[Layout] = (), options: Options = NO_OPTIONS) -> Recording:
     """The recording in a file, a folder of frames or a zip. The path may run on into a zip."""
     with Finder() as finder:
         place = finder.locate(str(path), Place(Path()), by_end=False)
         files = finder.files(place) if place else []
         if not files:
             raise InputError(f"There is no recording at {path}. Check the path.")
-        return read_recording(files, str(path), declared)
+        return read_files(files, str(path), declared, options)
 
 
-def read_recording(files: Sequence[File], name: str, declared: Sequence[Layout] = ()) -> Recording:
+def read_files(
+    files: Sequence[File], name: str, declared: Sequence[Layout] = (), options: Options = NO_OPTIONS
+) -> Recording:
     """The recording in one file, or in the files of a folder.
 
     Args:
         declared: The layouts that joints without names may be in. With none, the layout is inferred.
     """
+    return finish(_read(files, name, declared), options)
+
+
+def read_array(
+    array: Any, name: str, declared: Sequence[Layout] = (), options: Options = NO_OPTIONS
+) -> Recording:
+    """The recording in an array that is already in memory."""
+    return finish(read_joint_array(array, name, declared), options)
+
+
+def _read(files: Sequence[File], name: str, declared: Sequence[Layout]) -> Recording:
     files = _recording_files(files, name)
     file, suffix = files[0], _suffix(files[0])
     if len(files) > 1 or suffix == ".json" or _ROMP_FRAME.fullmatch(file.name):

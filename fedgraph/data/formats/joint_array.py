@@ -10,6 +10,7 @@ from fedgraph.data.formats.common.layout_choice import layout_by_count
 from fedgraph.data.formats.common.layout_fit import misfit_notices
 from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
 from fedgraph.data.formats.common.zeros import unseen_zeros
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
@@ -42,7 +43,9 @@ def read_joint_array(array: ArrayLike, name: str, declared: Sequence[Layout]) ->
             "Some arrays look like x and y in pixels with a confidence, which is being read as depth. "
             "Save only x and y."
         )
-    return Recording.of_clip(clip, layout, name, notices + misfit_notices(clip, layout))
+    return Recording.of_clip(
+        clip, layout, name, [Notice("layout", text) for text in notices + misfit_notices(clip, layout)]
+    )
 
 
 def as_numbers(array: ArrayLike, name: str) -> Floats:

@@ -16,6 +16,7 @@ from fedgraph.data.formats.common.numbers import is_number, parse_numbers
 from fedgraph.data.formats.common.tables import MAX_TITLE_ROWS, SEPARATORS, Row, split_rows, without_empty_end
 from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.data.formats.landmark_table import MIN_VISIBILITY
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording, tracks_of
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
@@ -57,7 +58,9 @@ def read_kinect_text(text: str, name: str, declared: Sequence[Layout]) -> Record
     if broken := [str(row.line) for row, ok in zip(rows, is_whole, strict=True) if not ok]:
         lines = first_few(broken, 5)
         notices.append(f"{name}, line {lines}: not {width} numbers like the other lines, so kept as a gap.")
-    return Recording(name, layout, frames, tracks_of(clip), notices=notices)
+    return Recording(
+        name, layout, frames, tracks_of(clip), notices=[Notice("layout", text) for text in notices]
+    )
 
 
 def _is_data(row: Row) -> bool:

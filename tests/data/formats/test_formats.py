@@ -40,7 +40,7 @@ def test_an_array_s_layout_is_inferred_where_only_one_fits(tmp_path, layout, cha
     moved = movement(layout)
     recording, clip = read(tmp_path, {"clip.npy": npy(moved[..., :channels])})
     assert (recording.layout.name, recording.is_flat) == (layout, channels == 2)
-    assert f"taken to be {layout}" in recording.notices[0]
+    assert f"taken to be {layout}" in recording.notices[0].message
     assert_same(clip[0, ..., :channels], moved[..., :channels])
 
 
@@ -63,12 +63,12 @@ def test_zeros_are_missing_unless_the_clip_was_centred_on_that_joint(tmp_path):
 def test_joints_in_another_layout_s_order_are_noticed(tmp_path, true, declared):
     files = {"clip.npy": npy(movement(true))}
     assert not read(tmp_path, files, true)[0].notices
-    assert f"look more like {true}" in read(tmp_path, files, declared)[0].notices[0]
+    assert f"look more like {true}" in read(tmp_path, files, declared)[0].notices[0].message
 
 
 def test_a_confidence_in_place_of_depth_is_noticed(tmp_path):
     recording, _ = read(tmp_path, {"clip.npy": npy(PIXELS + np.array([0, 0, 0.9]))}, "body25")
-    assert "confidence" in recording.notices[0]
+    assert "confidence" in recording.notices[0].message
 
 
 @pytest.mark.parametrize("key", ["pose_keypoints_2d", "pose_keypoints"])
@@ -89,7 +89,7 @@ def test_short_gaps_are_filled_and_long_ones_stay(tmp_path):
     recording, clip = read(tmp_path, files | {names[5]: b'{"people": ['})
     assert_same(clip[0, [2, 5]], (PIXELS[[1, 4]] + PIXELS[[3, 6]]) / 2)
     assert np.flatnonzero(np.isnan(clip[0, :, 0, 0])).tolist() == list(range(10, 25))
-    assert "1 unreadable frame(s)" in recording.notices[0]
+    assert "1 unreadable frame(s)" in recording.notices[0].message
 
 
 @pytest.mark.parametrize("name", ["{:08}.npz", "{:08}__2_0.1.npz", "video_results.npz"])
@@ -148,7 +148,7 @@ def test_kinect_exports(tmp_path, layout, numbered, with_states):
 def test_a_cut_off_kinect_line_is_a_named_gap(tmp_path):
     rows = kinect_rows(KINECT)
     recording, clip = read(tmp_path, {"clip.txt": table([*rows[:2], rows[2][:40], *rows[3:]])})
-    assert "line 3: not 75 numbers" in recording.notices[0]
+    assert "line 3: not 75 numbers" in recording.notices[0].message
     assert_same(clip[0, 2], KINECT[[1, 3]].mean(axis=0))
 
 

@@ -10,7 +10,7 @@ from fedgraph.data.datasets.mmasd.csv_file import read_mmasd_csv
 from fedgraph.data.files.tree import File
 from fedgraph.data.formats.common.numbers import parse_numbers, parse_whole_number
 from fedgraph.data.formats.common.tables import Row
-from fedgraph.data.formats.detection import read_recording
+from fedgraph.data.formats.detection import read_files
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from tests.data.recordings import assert_same, kinect_rows, long_rows, movement, read, table, wide_rows
@@ -63,7 +63,7 @@ def test_a_damaged_table_is_read_or_refused_by_name(scratch, form, place, lost, 
     path = scratch / "damaged.csv"
     path.write_text(text[:at] + inserted + text[at + lost :], encoding="utf-8")
     try:
-        recording = read_recording([File(path.as_posix())], "damaged.csv")
+        recording = read_files([File(path.as_posix())], "damaged.csv")
         outcome = not np.isinf(recording.clip(recording.span())).any()
     except InputError as error:
         outcome = str(error).startswith("damaged.csv")

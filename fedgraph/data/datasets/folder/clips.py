@@ -12,7 +12,7 @@ from fedgraph.console import progress_bar
 from fedgraph.data.datasets.folder.manifest import Entry
 from fedgraph.data.formats.common.files import Finder, Place, fold
 from fedgraph.data.formats.common.layout_choice import LayoutError
-from fedgraph.data.formats.detection import read_recording
+from fedgraph.data.formats.detection import read_files
 from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import natural_order
 from fedgraph.data.recording import Recording
@@ -75,7 +75,7 @@ def read_clips(listed: list[Listed], manifest: str, declared: Layout | None, fin
                 except InputError as error:
                     skipped += [_skip(clip, error, labels) for clip in clips]
                     continue
-                notices += [Notice("reading", str(text), recording.name) for text in recording.notices]
+                notices += recording.notices
                 reads += _write_clips(clips, recording, scratch, manifest)
         if not reads:
             raise InputError(
@@ -102,7 +102,7 @@ def _read(clip: Listed, manifest: str, declared: Layout | None, finder: Finder) 
     if not files:
         raise InputError(f"no such file, or an empty folder. Correct line {clip.entry.line} of {manifest}.")
     stated = clip.layout or declared
-    recording = read_recording(files, str(clip.place), [stated] if stated else [])
+    recording = read_files(files, str(clip.place), [stated] if stated else [])
     if clip.layout and missing_joints(clip.layout, recording.layout):
         raise LayoutError(
             f"{recording.name} is in layout '{recording.layout.name}', but the row says "

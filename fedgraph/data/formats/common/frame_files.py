@@ -18,6 +18,7 @@ from fedgraph.data.formats.common.limits import check_frames
 from fedgraph.data.formats.common.numpy_files import read_npz
 from fedgraph.data.formats.common.romp_depth import correct_depth
 from fedgraph.data.formats.common.safe_pickle import RefusedPickleError
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording, link_people
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
@@ -58,7 +59,9 @@ def read_frame_files(files: Sequence[File], name: str, declared: Sequence[Layout
         recording = replace(recording, tracks=tracks)
     if unreadable:
         notice = f"{len(unreadable)} unreadable frame(s) were kept as gaps. The first: {unreadable[0]}"
-        recording = replace(recording, notices=[*recording.notices, notice])
+        recording = replace(
+            recording, notices=[*recording.notices, Notice("unreadable_frames", notice, name)]
+        )
     return recording
 
 
@@ -113,4 +116,10 @@ def _link(
         layout = layout_of_tool(replace(get_layout(layouts[count]), up="-y"), declared)
     else:
         layout, notices = layout_by_count(count, declared, name)
-    return Recording(name, layout, frames, link_people(detections, layout, name), notices=notices)
+    return Recording(
+        name,
+        layout,
+        frames,
+        link_people(detections, layout, name),
+        notices=[Notice("layout", text) for text in notices],
+    )

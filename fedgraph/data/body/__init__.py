@@ -1,0 +1,1 @@
+"""What a human body allows: checks of layouts and values, measurements, and the ranking of people."""

@@ -1,0 +1,130 @@
+"""The steps after any format's reader: outliers, the picture's size, the choice of a person, and warnings."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedgraph.data.arrays import Floats
+from fedgraph.data.body.measurements import steady_up
+from fedgraph.data.body.outliers import find_outliers, outlier_notice
+from fedgraph.data.body.statistics import quantile, some_frames
+from fedgraph.data.notices import Notice
+from fedgraph.data.recording import Recording
+from fedgraph.data.tracking import Track
+from fedgraph.errors import InputError
+
+_USUAL_PERSONS = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a file may not say about itself.
+
+    Attributes:
+        size: The picture's width and height, for coordinates that are fractions of it.
+        fps: The frame rate. It replaces the file's own.
+        person: The one track to keep, counted from 1.
+    """
+
+    size: tuple[float, float] | None = None
+    fps: float | None = None
+    person: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.size is not None and not (len(self.size) == 2 and all(0 < side < 1e6 for side in self.size)):
+            raise InputError(f"The picture's size is {self.size}. Give its width and height in pixels.")
+        if self.fps is not None and not 0 < self.fps < 1e6:
+            raise InputError(f"The frame rate is {self.fps}. Give the number of frames in a second.")
+
+
+NO_OPTIONS = Options()
+
+
+def finish(recording: Recording, options: Options) -> Recording:
+    """A recording as its format's reader returned it, cleaned and with `options` applied."""
+    recording = _without_outliers(recording)
+    if options.fps:
+        recording = replace(recording, fps=options.fps)
+    if not recording.tracks:
+        return recording
+    poses = some_frames(max(recording.tracks, key=len).coordinates, 8)
+    if recording.layout.up == "-y" and are_fractions(poses):
+        recording = _in_pixels(recording, options.size)
+    recording = recording.with_notices(*_up_notices(recording, poses))
+    if options.person is not None:
+        return recording.only(options.person)
+    return recording.with_notices(*_people_notices(recording))
+
+
+def are_fractions(poses: Floats) -> bool:
+    """Whether x and y are fractions of a picture. MediaPipe also places joints beyond its edges."""
+    x, y = poses[..., 0], poses[..., 1]
+    inside = (np.abs(x - 0.5) <= 0.5) & (np.abs(y - 0.5) <= 0.5)
+    # Metres around the hips have half of their joints at a negative x, and the head at a negative y.
+    if inside.sum() <= 0.5 * (x == x).sum() or (x < 0).sum() > 0.25 * inside.sum():
+        return False
+    return bool(abs(quantile(poses[..., 2].ravel())) < 1)
+
+
+def _without_outliers(recording: Recording) -> Recording:
+    tracks, points, frames = [], [], set()
+    for track in recording.tracks:
+        found = find_outliers(track.coordinates)
+        if not found.any():
+            tracks.append(track)
+            continue
+        points.append(track.coordinates[found])
+        frames |= {recording.frames[at] for at in track.frames[found.any(axis=1)]}
+        poses = np.where(found[..., None], np.nan, track.coordinates)
+        seen = ~np.isnan(poses[..., 0]).all(axis=1)
+        tracks += [Track(track.frames[seen], poses[seen])] if seen.any() else []
+    if not points:
+        return recording
+    notice = outlier_notice(recording.name, np.concatenate(points), sorted(frames))
+    return replace(recording, tracks=tracks).with_notices(notice)
+
+
+def _in_pixels(recording: Recording, size: tuple[float, float] | None) -> Recording:
+    if size is None:
+        message = (
+            f"{recording.name} gives x and y as fractions of the picture, which distorts the body unless the "
+            "picture is square. Give the picture's size, in the manifest's `width` and `height` columns."
+        )
+        return recording.with_notices(Notice("picture_size", message, recording.name))
+    factors = np.array([*size, size[0]], np.float32)  # MediaPipe's z has the scale of its x
+    tracks = [Track(track.frames, track.coordinates * factors) for track in recording.tracks]
+    return replace(recording, tracks=tracks)
+
+
+def _up_notices(recording: Recording, poses: Floats) -> list[Notice]:
+    """A warning for a body that is upside down, or that stands along z. One that lies down gets none."""
+    stated, found = recording.layout.up, steady_up(poses, recording.layout)
+    if found is None or found == stated:
+        return []
+    if found.lstrip("-") != stated.lstrip("-") and not (found == "z" and is_on_floor(poses)):
+        return []
+    message = (
+        f"{recording.name}: the head points along {found}, but it was read with {stated} up. "
+        f"Unless the person really was that way up, write {found} in the manifest's `up` column."
+    )
+    return [Notice("up_axis", message, recording.name)]
+
+
+def is_on_floor(poses: Floats) -> bool:
+    """Whether z is the height above a floor, rather than the distance from a camera."""
+    low, high = np.fmin.reduce(poses[..., 2], axis=None), np.fmax.reduce(poses[..., 2], axis=None)
+    return bool(abs(low) < 0.15 * high)
+
+
+def _people_notices(recording: Recording) -> list[Notice]:
+    if len(recording.tracks) == 1:
+        return []
+    kept, dropped = recording.people(recording.span())
+    if not dropped and (len(kept) <= _USUAL_PERSONS or recording.is_ordered):
+        return []
+    message = (
+        f"{recording.name} has {len(kept) + len(dropped)} tracks. {len(dropped)} brief or extra one(s) were "
+        f"dropped, and by default a model sees only the first {min(len(kept), _USUAL_PERSONS)}. "
+        "See them with `fedgraph data show`, and choose one with the manifest's `person` column."
+    )
+    return [Notice("dropped_tracks", message, recording.name)]
