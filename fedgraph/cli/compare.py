@@ -19,6 +19,22 @@ def command(
         bool, Option("--validation", help="Score held-out training subjects, never the test subjects.")
     ] = False,
     streams: Annotated[str | None, Option(help="An ensemble, as in joint,bone,motion.")] = None,
+    baselines: Annotated[
+        list[str] | None,
+        Option(
+            "--baseline",
+            metavar="ROW",
+            help="Take differences from this row, not fedavg and local. May be repeated.",
+        ),
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        Option("--name", metavar="ROW=NAME", help="A row's name in tables and figures. May be repeated."),
+    ] = None,
+    target_accuracy: Annotated[
+        float | None,
+        Option(help="Count rounds up to this accuracy, as in 0.6. By default, 90% of the best row's."),
+    ] = None,
     real_names: options.RealNames = False,
     dataset: options.Dataset = None,
     data: options.Data = None,
@@ -49,9 +65,12 @@ def command(
         comparison = compare(run, **arguments)
     except KeyboardInterrupt:
         raise RunError("Interrupted. Repeat the command to continue.") from None
-    for table in comparison.tables:
+    # The long tables go first, so that the main ones stay on the screen.
+    for table in (*comparison.class_tables, *comparison.tables):
         stdout.print(table.title)
         print_table(table.header, table.rows)
     for note in comparison.notes:
         stdout.print(note)
-    stdout.print(f"Saved as {comparison.path / 'comparison'}.html, .md, .tex, .csv and .svg")
+    stdout.print(
+        f"Saved as {comparison.path / 'comparison'}.html, .md, .tex and .csv, with figures in SVG and PDF."
+    )

@@ -9,6 +9,8 @@ from scipy import stats
 from fedgraph.comparison.trials import Trial
 
 CONFIDENCE = 0.95
+#: With fewer seeds or subjects, Student's quantile is above 12, so nearly every interval holds 0.
+ENOUGH_SAMPLES = 3
 _RESAMPLES = 10_000
 
 
@@ -18,10 +20,21 @@ class Difference:
 
     mean: float
     interval: tuple[float, float] | None
+    subjects: int
+    seeds: int
 
     @property
     def within_noise(self) -> bool:
+        """Whether the interval fails to rule out 0, for whatever reason."""
         return self.interval is None or self.interval[0] <= 0 <= self.interval[1]
+
+    @property
+    def verdict(self) -> str:
+        if not self.within_noise:
+            return ("better" if self.mean > 0 else "worse") + (" under one seed" if self.seeds == 1 else "")
+        counts = {"seeds": self.seeds, "subjects": self.subjects}
+        too_few = " and ".join(noun for noun, count in counts.items() if count < ENOUGH_SAMPLES)
+        return f"too few {too_few} to tell" if too_few else "within noise"
 
 
 def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Difference | None:
@@ -32,10 +45,11 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
     about the Bootstrap" (Hesterberg, 2015): each tail holds Φ(−√(n/(n − 1)) · t), with t Student's quantile.
 
     A resample cannot exceed the observed values, which matters with two or three subjects or seeds. So the
-    interval also covers Student's interval over subjects, and that over seeds.
+    interval also covers Student's interval over subjects, and that over seeds. It is then cut at ±1, which
+    no difference in accuracy can pass.
     """
-    clips = trials[0].clips
-    if not len(clips) or not all(np.array_equal(trial.clips, clips) for trial in (*trials, *baseline)):
+    clips = [trial.predictions.clips for trial in (*trials, *baseline) if trial.predictions]
+    if len(clips) < len(trials) + len(baseline) or not all(np.array_equal(each, clips[0]) for each in clips):
         return None
     gains = np.array(
         [ours.correct.astype(int) - theirs.correct for ours, theirs in zip(trials, baseline, strict=True)]
@@ -43,13 +57,14 @@ def paired_difference(trials: Sequence[Trial], baseline: Sequence[Trial]) -> Dif
     names, subjects = np.unique(trials[0].subjects, return_inverse=True)
     mean = float(gains.mean())
     if len(names) < 2:
-        return Difference(mean, None)
+        return Difference(mean, None, len(names), len(trials))
     totals = np.array([np.bincount(subjects, weights=gain) for gain in gains])
     sizes = np.bincount(subjects)
     low, high = _bootstrap(totals, sizes)
     subject_effects = (totals.mean(axis=0) - mean * sizes) / sizes.mean()
     margin = max(_student_margin(subject_effects), _student_margin(gains.mean(axis=1)))
-    return Difference(mean, (min(low, mean - margin), max(high, mean + margin)))
+    interval = max(min(low, mean - margin), -1.0), min(max(high, mean + margin), 1.0)
+    return Difference(mean, interval, len(names), len(trials))
 
 
 def _bootstrap(totals: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedgraph.comparison.figure import accuracy_picture
-from fedgraph.comparison.formats import csv_text, latex, markdown
+from fedgraph.comparison.figures import accuracy_picture, rounds_picture
+from fedgraph.comparison.formats import classes_csv, latex, markdown, results_csv
+from fedgraph.comparison.notes import comparison_notes
 from fedgraph.comparison.plan import PlannedRun, plan_runs
-from fedgraph.comparison.results import Result, compile_results
+from fedgraph.comparison.results import DEFAULT_BASELINES, Result, compile_results, default_target
+from fedgraph.comparison.rows import baseline_variants, row_names
 from fedgraph.comparison.stored_options import store_options
-from fedgraph.comparison.tables import TextTable, text_tables
+from fedgraph.comparison.tables import TextTable, class_tables, text_tables
 from fedgraph.comparison.trials import Trial
 from fedgraph.config import RunConfig
 from fedgraph.console import log
-from fedgraph.errors import InputError
+from fedgraph.errors import InputError, RunError
 from fedgraph.files import write_text
 from fedgraph.report.html import render
-from fedgraph.report.wording import counted, data_caveats, scoring_sentences
+from fedgraph.report.style import drawing
 from fedgraph.runs.configuration import load_run_config, method_settings
 from fedgraph.runs.folder import RUNS, RunFolder
 from fedgraph.runs.saved_run import SavedRun
@@ -27,9 +29,13 @@ from fedgraph.runs.summary import RunResult
 
 @dataclass(frozen=True)
 class Comparison:
+    """A finished comparison. `target` is the accuracy that rounds are counted up to."""
+
     path: Path
     results: list[Result]
+    target: float
     tables: list[TextTable]
+    class_tables: list[TextTable]
     notes: list[str]
 
 
@@ -41,6 +47,9 @@ def compare(
     folds: int | None = None,
     streams: str | None = None,
     validation: bool = False,
+    baselines: Sequence[str] | None = None,
+    names: Sequence[str] | None = None,
+    target_accuracy: float | None = None,
     real_names: bool = False,
     settings: Sequence[str] | None = None,
     out: Path | None = None,
@@ -48,6 +57,10 @@ def compare(
 ) -> Comparison:
     """`train` is `fedgraph.run`, and takes `options`. Finished runs are kept, and interrupted ones resume."""
     plan = plan_runs(methods, seeds, folds, streams)
+    shown = row_names(list(dict.fromkeys(planned.variant for planned in plan)), names or ())
+    against = baseline_variants(shown, baselines) if baselines else DEFAULT_BASELINES
+    if target_accuracy is not None and not 0 < target_accuracy <= 1:
+        raise InputError(f"--target-accuracy is {target_accuracy:g}. Give a fraction, as in 0.6 for 60%.")
     shared = [*(settings or ()), *(["data.validation=true"] if validation else [])]
     # Every run is checked before the first one trains.
     configs = {planned: _checked_config(planned, shared, folds, options) for planned in plan}
@@ -63,9 +76,18 @@ def compare(
         log.info("Run %d of %d", number, len(plan))
         result = train(**options, **planned.options(shared, folds), out=out / planned.folder, resume=True)
         runs[planned] = SavedRun(result.path)
-    results = compile_results(_trials(runs, real_names))
-    comparison = Comparison(out, results, text_tables(results), _notes(runs))
-    _write_files(comparison, runs[plan[0]])
+    trials, first = _trials(runs, real_names), runs[plan[0]]
+    target = target_accuracy or default_target(trials)
+    results = compile_results(trials, target, against, shown)
+    tables, by_class = text_tables(results, target), class_tables(results)
+    comparison = Comparison(out, results, target, tables, by_class, comparison_notes(runs, results, target))
+    try:
+        _write_files(comparison, first)
+    except OSError as error:
+        raise RunError(
+            f"Cannot write the tables in {out}: {error.strerror}. The runs are safe. "
+            "Remove the cause, then repeat the command."
+        ) from None
     return comparison
 
 
@@ -93,41 +115,21 @@ def _trials(runs: dict[PlannedRun, SavedRun], real_names: bool) -> dict[str, lis
     }
 
 
-def _notes(runs: dict[PlannedRun, SavedRun]) -> list[str]:
-    summaries = {planned.variant: saved.summary or {} for planned, saved in runs.items()}
-    notes = _grouped({variant: data_caveats(summary) for variant, summary in summaries.items()})
-    seeds, folds = ({getattr(planned, key) for planned in runs} for key in ("seed", "fold"))
-    notes.append(
-        f"Figures are means over {counted(len(seeds), 'seed')}, and ± is the standard deviation over seeds."
-        if len(seeds) > 1
-        else "There is one seed, so the intervals leave out the noise between seeds."
-    )
-    notes.append("Intervals resample whole subjects and seeds. One that holds 0 is within noise.")
-    if len(folds) > 1:
-        notes.append(f"Each subject is scored once, in one of {len(folds)} folds.")
-    if streams := list(dict.fromkeys(planned.stream for planned in runs if planned.stream)):
-        notes.append(f"Each row adds the logits of one model per stream: {', '.join(streams)}.")
-    return notes + _grouped({variant: scoring_sentences(summary) for variant, summary in summaries.items()})
-
-
-def _grouped(sentences: dict[str, list[str]]) -> list[str]:
-    """Each sentence once, prefixed with the variants that it applies to, unless it applies to all."""
-    variants = defaultdict(list)
-    for variant, own in sentences.items():
-        for sentence in own:
-            variants[sentence].append(variant)
-    return [s if len(who) == len(sentences) else f"{', '.join(who)}: {s}" for s, who in variants.items()]
-
-
 def _write_files(comparison: Comparison, first: SavedRun) -> None:
-    tables, notes, picture = comparison.tables, comparison.notes, accuracy_picture(comparison.results)
-    data = first.config.data
+    results, notes, data = comparison.results, comparison.notes, first.config.data
+    with drawing():
+        pictures = [accuracy_picture(results), rounds_picture(results, comparison.target)]
     context = {"dataset": data.dataset, "synthetic": first.setup.synthetic, "validation": data.validation}
-    for extension, text in {
-        "md": markdown(tables, notes),
-        "tex": latex(tables, notes),
-        "csv": csv_text(comparison.results, context),
-        "html": render("comparison", dataset=data.dataset, tables=tables, notes=notes, pictures=[picture]),
-        "svg": picture.svg.decode(),
+    tables = [*comparison.tables, *comparison.class_tables]
+    for name, text in {
+        "comparison.md": markdown(tables, notes),
+        "comparison.tex": latex(tables, notes),
+        "comparison.csv": results_csv(results, context | {"target_accuracy": comparison.target}),
+        "comparison-classes.csv": classes_csv(results),
+        "comparison.html": render(
+            "comparison", dataset=data.dataset, comparison=comparison, pictures=pictures
+        ),
     }.items():
-        write_text(comparison.path / f"comparison.{extension}", text)
+        write_text(comparison.path / name, text)
+    for picture in pictures:
+        picture.save(comparison.path)

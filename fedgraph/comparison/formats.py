@@ -1,15 +1,16 @@
 """Writes a comparison as Markdown, LaTeX and CSV, with users' names escaped."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, fields
 from typing import Any
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-from fedgraph.comparison.results import BASELINES, Result
+from fedgraph.comparison.results import DEFAULT_BASELINES, Result
 from fedgraph.comparison.tables import TextTable, client_names
+from fedgraph.runs.class_metrics import ClassMetrics
+from fedgraph.spreadsheet import csv_text
 
 _ROWS_PER_PAGE = 36
 # What tabulate leaves as it is. After a row's end, LaTeX would read a bare [ or * as that row's option.
@@ -37,16 +38,23 @@ def latex(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
     return "\n".join([*lines, *map(escaped, notes), ""]).translate(_MORE_LATEX_ESCAPES)
 
 
-def csv_text(results: Sequence[Result], context: dict[str, Any]) -> str:
+def results_csv(results: Sequence[Result], context: dict[str, Any]) -> str:
     """One row per method, with unrounded fractions. `context` gives columns that all rows share."""
     clients = client_names(results)
-    rows = [_csv_row(result, clients) | context for result in results]
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    for cells in ([*rows[0]], *([*row.values()] for row in rows)):
-        # A spreadsheet would run text that starts like a formula.
-        writer.writerow(f"'{c}" if isinstance(c, str) and re.match(r"\s*[-=+@]", c) else c for c in cells)
-    return buffer.getvalue()
+    chosen = [other for result in results for other in result.differences if other not in DEFAULT_BASELINES]
+    rows = [_csv_row(result, clients, context, chosen) for result in results]
+    return csv_text([rows[0].keys(), *(row.values() for row in rows)])
+
+
+def classes_csv(results: Sequence[Result]) -> str:
+    """One row per method and class, with means over seeds."""
+    header = ["method", "class", *(field.name for field in fields(ClassMetrics))]
+    rows = [
+        [result.variant, name, *astuple(metrics)]
+        for result in results
+        for name, metrics in result.classes.items()
+    ]
+    return csv_text([header, *rows])
 
 
 def _laid_out(table: TextTable, style: str, escaped: Callable[[str], str]) -> str:
@@ -62,20 +70,47 @@ def _page_by_page(table: TextTable) -> Iterator[TextTable]:
         yield TextTable(title, table.header, table.rows[first : first + _ROWS_PER_PAGE])
 
 
-def _csv_row(result: Result, clients: Sequence[str]) -> dict[str, Any]:
-    row: dict[str, Any] = {"method": result.variant}
-    row |= {f"client {name}": result.clients.get(name) for name in clients}
-    for figure in ("mean", "weighted", "worst_client", "worst_subject"):
-        spread = getattr(result, figure)
-        row |= {figure: spread and spread.mean, f"{figure}_sd": spread and spread.deviation}
-    row |= {"seconds": result.seconds, "bytes": result.traffic}
-    for baseline in BASELINES:
+def _csv_row(
+    result: Result, clients: Sequence[str], context: dict[str, Any], chosen_baselines: Sequence[str]
+) -> dict[str, Any]:
+    # New columns go at the end, so that a program that counts columns keeps working.
+    return {
+        "method": result.variant,
+        **{f"client {name}": result.clients.get(name) for name in clients},
+        **_spread_cells(result, ("mean", "weighted", "worst_client", "worst_subject")),
+        "seconds": result.seconds,
+        "bytes": result.traffic,
+        **_difference_cells(result, DEFAULT_BASELINES),
+        **context,
+        "name": result.name,
+        **_spread_cells(result, ("balanced_accuracy", "macro_f1", "auc", "rounds_to_target")),
+        "duplicates_across_split": result.duplicates,
+        **_spread_cells(result, ("without_duplicates",)),
+        **_difference_cells(result, chosen_baselines),
+        **{
+            f"vs_{baseline}_verdict": (difference := result.differences.get(baseline)) and difference.verdict
+            for baseline in (*DEFAULT_BASELINES, *chosen_baselines)
+        },
+    }
+
+
+def _spread_cells(result: Result, metrics: Sequence[str]) -> dict[str, Any]:
+    cells = {}
+    for metric in metrics:
+        spread = getattr(result, metric)
+        cells |= {metric: spread and spread.mean, f"{metric}_sd": spread and spread.deviation}
+    return cells
+
+
+def _difference_cells(result: Result, baselines: Sequence[str]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for baseline in baselines:
         difference = result.differences.get(baseline)
         low, high = (difference and difference.interval) or (None, None)
-        row[f"vs_{baseline}"] = difference and difference.mean
-        row |= {f"vs_{baseline}_low": low, f"vs_{baseline}_high": high}
-        row[f"vs_{baseline}_within_noise"] = difference and difference.within_noise
-    return row
+        cells[f"vs_{baseline}"] = difference and difference.mean
+        cells |= {f"vs_{baseline}_low": low, f"vs_{baseline}_high": high}
+        cells[f"vs_{baseline}_within_noise"] = difference and difference.within_noise
+    return cells
 
 
 def _one_line(text: str) -> str:

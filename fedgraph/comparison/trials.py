@@ -1,54 +1,82 @@
 """One variant under one seed: its prediction for each held-out clip, over all folds and streams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Self
 
 import numpy as np
-import torch
 
 from fedgraph.report.pseudonyms import display_names
+from fedgraph.report.view import Series
+from fedgraph.runs.predictions import Predictions
 from fedgraph.runs.saved_run import SavedRun
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Arrays have one entry per scored clip, in the order of `clips`.
+    """What a comparison needs from the runs of one variant and seed.
 
     Attributes:
-        clients: Under the names that may be shown.
+        predictions: With clients under the names that may be shown. None if no clip was scored.
+        by_round: Accuracy over all clips in each scored round. With streams, the mean of their accuracies.
         seconds: Per fold, summed over streams. So is `traffic`, the bytes sent and received.
     """
 
-    clips: np.ndarray
-    clients: np.ndarray
-    subjects: np.ndarray
-    correct: np.ndarray
+    classes: list[str]
+    predictions: Predictions | None
+    by_round: Series
     seconds: float
     traffic: float
 
     @classmethod
     def of(cls, folds: Sequence[Sequence[SavedRun]], real_names: bool = False) -> Self:
         """From finished runs, by fold and then by stream. Streams are combined by adding their logits."""
-        rows = sorted(row for streams in folds for row in _scored_clips(streams, real_names))
-        clips, clients, subjects, correct = (np.array([row[at] for row in rows]) for at in range(4))
-        summaries = [run.summary or {} for streams in folds for run in streams]
+        parts = [part for streams in folds if (part := _ensemble(streams, real_names))]
+        runs = [run for streams in folds for run in streams]
+        summaries = [run.summary or {} for run in runs]
         traffic = sum(row["bytes_sent"] + row["bytes_received"] for s in summaries for row in s["clients"])
         seconds = sum(summary["seconds"] for summary in summaries)
-        return cls(clips, clients, subjects, correct, seconds / len(folds), traffic / len(folds))
+        predictions = Predictions.joined(parts) if parts else None
+        return cls(runs[0].classes, predictions, _by_round(runs), seconds / len(folds), traffic / len(folds))
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.predictions.correct if self.predictions else np.array([], dtype=bool)
+
+    @property
+    def subjects(self) -> np.ndarray:
+        return self.predictions.subjects if self.predictions else np.array([], dtype=str)
+
+    @property
+    def clients(self) -> np.ndarray:
+        return self.predictions.clients if self.predictions else np.array([], dtype=str)
 
     def accuracy_by(self, groups: np.ndarray) -> dict[str, float]:
-        return {str(name): float(self.correct[groups == name].mean()) for name in np.unique(groups) if name}
+        correct = self.correct
+        return {str(name): float(correct[groups == name].mean()) for name in np.unique(groups) if name}
+
+    def first_round_at(self, accuracy: float) -> int | None:
+        """The first scored round with at least this accuracy, or None if there is none."""
+        # The tolerance covers rounding in the weighted means behind `by_round`.
+        return next((number for number, found in self.by_round.items() if found >= accuracy - 1e-9), None)
 
 
-def _scored_clips(streams: Sequence[SavedRun], real_names: bool) -> list[tuple[int, str, str, bool]]:
+def _ensemble(streams: Sequence[SavedRun], real_names: bool) -> Predictions | None:
+    members = [run.predictions for run in streams if run.predictions]
+    if not members:
+        return None
     shown_name, _ = display_names(streams[0], real_names)
-    scores = [run.checkpoint.scores() for run in streams if run.checkpoint]
-    rows: list[tuple[int, str, str, bool]] = []
-    for client, first in scores[0].items():
-        scored = first["predictions"]
-        logits = torch.stack([each[client]["predictions"]["logits"] for each in scores]).sum(dim=0)
-        correct = (logits.argmax(dim=1) == scored["labels"]).tolist()
-        names = [shown_name(client)] * len(correct)
-        rows += zip(scored["clips"].tolist(), names, scored["subjects"], correct, strict=True)
-    return rows
+    clients = np.array([shown_name(name) for name in members[0].clients])
+    return replace(members[0], clients=clients, logits=np.sum([each.logits for each in members], axis=0))
+
+
+def _by_round(runs: Sequence[SavedRun]) -> Series:
+    """Runs are weighted by their clips, as folds differ in size."""
+    curve = {}
+    for records in zip(*(run.records for run in runs), strict=True):
+        rows = [row for record in records if record["test"] for row in record["test"]["clients"].values()]
+        if rows:
+            weights = [row["clips"] for row in rows]
+            curve[records[0]["round"]] = fmean([row["accuracy"] for row in rows], weights)
+    return curve

@@ -29,7 +29,9 @@ def cluster_pictures(view: RunView) -> Iterator[Picture]:
 def _membership(memberships: Mapping[str, Series]) -> Picture:
     # Clients that end together are drawn together.
     together = dict(sorted(memberships.items(), key=lambda entry: [*entry[1].values()][::-1]))
-    grid, extent = by_round_grid(together)
+    rounds = max(max(series) for series in together.values())
+    grid = by_round_grid(together, range(1, rounds + 1))
+    extent = (0.5, rounds + 0.5, len(grid) - 0.5, -0.5)
     count = int(np.nanmax(grid)) + 1
     figure, (axes,) = panels(1, height=rows_height(len(together)))
     colours = ListedColormap(list(islice(cycle(COLOURS), count)))

@@ -1,45 +1,68 @@
 """Figures of values by round."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle, product
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from fedgraph.report.style import COLOURS, MARKERS, Picture, label, name_rows, panels, round_axis, rows_height
+from fedgraph.config.schema import TrainConfig
+from fedgraph.report.style import (
+    COLOURS,
+    LINE_STYLES,
+    MARKERS,
+    Picture,
+    label,
+    name_rows,
+    panels,
+    round_axis,
+    rows_height,
+)
 from fedgraph.report.view import Record, RunView, Series
 
 _MOST_LINES = 7
+_MOST_TICKS = 20
 
 
 def curve_pictures(view: RunView) -> Iterator[Picture]:
     yield _accuracy_and_loss(view)
     if accuracies := view.client_series(lambda record: (record["test"] or {}).get("clients", {}), "accuracy"):
         yield Picture.of(
-            _by_client(accuracies, "Accuracy", percent=True),
+            client_figure(accuracies, "Accuracy", percent=True),
             "client-accuracy",
             "Each client's accuracy",
-            "On that client's held-out clips, after each round's aggregation.",
+            "On that client's held-out clips, after the aggregation of each scored round.",
         )
     if alphas := view.client_series(lambda record: record["train"], "alpha"):
         yield Picture.of(
-            _by_client(alphas, "α", percent=False),
+            client_figure(alphas, "α", percent=False),
             "alpha",
             "How personal each client's model is",
             "α is the share of the client's private model in its mixture. At 0 it uses the global model.",
         )
 
 
-def plot_lines(axes: Axes, curves: Mapping[str, Series], outside: bool = False) -> None:
+def plot_lines(axes: Axes, curves: Mapping[str, Series], outside: bool = False) -> list[Line2D]:
     """Curves that differ in marker as well as in colour, with a legend if there are several."""
     lines = []
-    for at, series in enumerate(curves.values()):
-        colour, marker = COLOURS[at % len(COLOURS)], MARKERS[at % len(MARKERS)]
+    styles = cycle(product(LINE_STYLES, zip(COLOURS, MARKERS, strict=True)))
+    for series, (dashes, (colour, marker)) in zip(curves.values(), styles, strict=False):
         every = max(len(series) // 15, 1)
-        lines += axes.plot([*series], [*series.values()], color=colour, marker=marker, ms=4, markevery=every)
+        lines += axes.plot(
+            [*series],
+            [*series.values()],
+            color=colour,
+            linestyle=dashes,
+            marker=marker,
+            ms=4,
+            markevery=every,
+        )
     round_axis(axes)
     axes.grid(axis="y", color="#e5e5e5")
     if len(curves) > 1 or outside:
@@ -48,6 +71,7 @@ def plot_lines(axes: Axes, curves: Mapping[str, Series], outside: bool = False) 
         # Set afterwards, since matplotlib hides a label that starts with an underscore.
         for text, name in zip(legend.get_texts(), curves, strict=True):
             text.set_text(label(name))
+    return lines
 
 
 def _accuracy_and_loss(view: RunView) -> Picture:
@@ -63,7 +87,14 @@ def _accuracy_and_loss(view: RunView) -> Picture:
     plot_lines(right, {"Held-out": held_out, "Training": view.series(_training_loss)})
     right.set(title="Loss", ylim=(0, None))
     caption = "The training loss is the mean over the clients that trained in the round."
+    if additions := _loss_additions(view.train):
+        caption += f" It includes {additions}, which the held-out loss does not, so it may be the higher one."
     return Picture.of(figure, "accuracy-and-loss", "Accuracy and loss by round", caption)
+
+
+def _loss_additions(train: TrainConfig) -> str:
+    used = {f"label smoothing of {train.label_smoothing:g}": train.label_smoothing}
+    return " and ".join(name for name, amount in used.items() if amount)
 
 
 def _training_loss(record: Record) -> float | None:
@@ -71,7 +102,7 @@ def _training_loss(record: Record) -> float | None:
     return fmean(losses) if losses else None
 
 
-def _by_client(curves: Mapping[str, Series], quantity: str, percent: bool) -> Figure:
+def client_figure(curves: Mapping[str, Series], quantity: str, percent: bool) -> Figure:
     """Lines for a few clients, and a heat map with a row each for many."""
     if len(curves) <= _MOST_LINES:
         figure, (axes,) = panels(1, height=3.2)
@@ -80,19 +111,24 @@ def _by_client(curves: Mapping[str, Series], quantity: str, percent: bool) -> Fi
         scale = axes.yaxis
     else:
         figure, (axes,) = panels(1, height=rows_height(len(curves)))
-        grid, extent = by_round_grid(curves)
-        top = 1 if percent else None
-        image = axes.imshow(grid, aspect="auto", extent=extent, vmin=0, vmax=top, interpolation="none")
+        rounds = sorted({number for series in curves.values() for number in series})
+        grid = by_round_grid(curves, rounds)
+        image = axes.imshow(grid, aspect="auto", vmin=0, vmax=1 if percent else None, interpolation="none")
         name_rows(axes, list(curves))
-        round_axis(axes)
+        _label_columns(axes, rounds)
         scale = figure.colorbar(image, label=quantity, shrink=min(1, 3 / figure.get_figheight())).ax.yaxis
     if percent:
         scale.set_major_formatter(PercentFormatter(1))
     return figure
 
 
-def by_round_grid(curves: Mapping[str, Series]) -> tuple[np.ndarray, tuple[float, float, float, float]]:
-    """A row per curve and a column per round, with NaN where there is no value; and its `imshow` extent."""
-    rounds = max(max(series) for series in curves.values())
-    grid = np.array([[series.get(at + 1, np.nan) for at in range(rounds)] for series in curves.values()])
-    return grid, (0.5, rounds + 0.5, len(curves) - 0.5, -0.5)
+def by_round_grid(curves: Mapping[str, Series], rounds: Sequence[int]) -> np.ndarray:
+    """A row per curve and a column for each of `rounds`, with NaN where there is no value."""
+    return np.array([[series.get(number, np.nan) for number in rounds] for series in curves.values()])
+
+
+def _label_columns(axes: Axes, rounds: Sequence[int]) -> None:
+    step = math.ceil(len(rounds) / _MOST_TICKS)
+    columns = range(step - 1, len(rounds), step)
+    axes.set_xticks(columns, [str(rounds[at]) for at in columns])
+    axes.set_xlabel("Round")

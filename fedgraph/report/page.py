@@ -8,7 +8,7 @@ from fedgraph.config.fields import flatten
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
-from fedgraph.files import replacing, write_text
+from fedgraph.files import write_text
 from fedgraph.report.breakdown import breakdown_pictures, traffic_pictures
 from fedgraph.report.clusters import cluster_pictures
 from fedgraph.report.curves import curve_pictures
@@ -85,5 +85,4 @@ def _save_figures(folder: Path, pictures: list[Picture]) -> None:
     # An earlier report may have drawn recorded motion, which this one was not asked to show.
     (folder / "sample.svg").unlink(missing_ok=True)
     for picture in pictures:
-        with replacing(folder / f"{picture.name}.svg") as partial:
-            partial.write_bytes(picture.svg)
+        picture.save(folder)

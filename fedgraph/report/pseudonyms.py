@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
+from itertools import count, product
+from string import ascii_uppercase
 
 from fedgraph.runs.saved_run import SavedRun
 
@@ -9,22 +11,23 @@ from fedgraph.runs.saved_run import SavedRun
 def display_names(run: SavedRun, real_names: bool) -> tuple[Callable[[str], str], Callable[[str], str]]:
     """Functions that give the shown name of a client and of a subject.
 
-    Numbers follow a hash salted with the clips' digest, which no page shows, to hide the ids' order.
+    Letters follow a hash salted with the clips' digest, which no page shows, to hide the ids' order.
     """
     if real_names:
         return str, str
-    scores = run.checkpoint.scores() if run.checkpoint else {}
-    subjects = {name for each in scores.values() for name in (each["predictions"] or {}).get("subjects", ())}
+    subjects = set(run.predictions.subjects) if run.predictions else set()
     salt = run.setup.fingerprints.get("clips", "")
     if run.config.data.clients_by == "subject":
-        both = _numbered("Subject", subjects | set(run.client_names), salt)
+        both = pseudonyms("Subject", subjects | set(run.client_names), salt).__getitem__
         return both, both
     names_a_subject = run.config.data.clients_by in ("subject-setup", "subject-camera")
-    clients = _numbered("Client", set(run.client_names), salt) if names_a_subject else str
-    return clients, _numbered("Subject", subjects, salt)
+    clients = pseudonyms("Client", set(run.client_names), salt).__getitem__ if names_a_subject else str
+    return clients, pseudonyms("Subject", subjects, salt).__getitem__
 
 
-def _numbered(noun: str, names: set[str], salt: str) -> Callable[[str], str]:
+def pseudonyms(noun: str, names: set[str], salt: str) -> dict[str, str]:
+    """A to Z, or AA, AB and so on for more than 26 names. Numbers would be taken for real ids."""
     shuffled = sorted(names, key=lambda name: hashlib.sha256(f"{salt}/{name}".encode()).digest())
-    width = len(str(len(names)))
-    return {name: f"{noun} {number:0{width}d}" for number, name in enumerate(shuffled, start=1)}.__getitem__
+    width = next(width for width in count(1) if len(ascii_uppercase) ** width >= len(names))
+    codes = map("".join, product(ascii_uppercase, repeat=width))
+    return {name: f"{noun} {code}" for name, code in zip(shuffled, codes, strict=False)}

@@ -26,9 +26,11 @@ class RunView:
             raise InputError(f"The run in {run.path} has not finished a round yet. Try again when it has.")
         self._client_name, self._subject_name = display_names(run, real_names)
         self._scores = run.checkpoint.scores()
+        self._predictions = run.predictions
         self.records = run.records
         self.classes = run.classes
         self.layout = run.layout
+        self.train = run.config.train
         self.summary = summarise(run.config, run.setup, run.checkpoint, None)
         rows = self.by_client({row["name"]: row for row in self.summary["clients"]})
         self.summary["clients"] = [row | {"name": name} for name, row in rows.items()]
@@ -58,9 +60,8 @@ class RunView:
     def subject_hits(self) -> dict[str, list[bool]]:
         """By subject, whether each of their clips was labelled correctly. Real sites send no such thing."""
         hits = defaultdict(list)
-        for predictions in filter(None, (each["predictions"] for each in self._scores.values())):
-            correct = (predictions["logits"].argmax(dim=1) == predictions["labels"]).tolist()
-            for subject, hit in zip(predictions["subjects"], correct, strict=True):
+        if self._predictions:
+            for subject, hit in zip(self._predictions.subjects, self._predictions.correct, strict=True):
                 if subject:
-                    hits[self._subject_name(subject)].append(hit)
+                    hits[self._subject_name(subject)].append(bool(hit))
         return dict(hits)

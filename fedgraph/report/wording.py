@@ -51,5 +51,9 @@ def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{fraction:.1%}"
 
 
+def target_percent(fraction: float) -> str:
+    return f"{100 * fraction:g}%"
+
+
 def megabytes(count: float) -> str:
     return f"{count / 1e6:,.1f}"

@@ -14,6 +14,7 @@ from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint, rea
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
 from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.model_builder import model_builder
+from fedgraph.runs.predictions import Predictions
 from fedgraph.training.task import seeded_model
 from fedgraph.training.weights import live_tensors, load_weights
 
@@ -44,6 +45,11 @@ class SavedRun:
         return (
             [json.loads(line) for line in self.checkpoint.metrics().splitlines()] if self.checkpoint else []
         )
+
+    @cached_property
+    def predictions(self) -> Predictions | None:
+        """Those of the latest scored round. The coordinator of real sites has none."""
+        return Predictions.from_scores(self.checkpoint.scores()) if self.checkpoint else None
 
     def ensemble(self, client: str | None = None) -> Ensemble:
         """The weights that `client` was scored with, or the general model's."""

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from fedgraph.comparison.bootstrap import paired_difference
-from fedgraph.comparison.trials import Trial
+from tests.comparison.trials import trial_of
 
 
 def trial(correct_by_subject, clips_each=100, first_clip=0):
     correct = np.concatenate([np.arange(clips_each) < hits for hits in correct_by_subject])
     subjects = np.repeat([f"s{at}" for at in range(len(correct_by_subject))], clips_each)
-    return Trial(first_clip + np.arange(len(correct)), subjects, subjects, correct, 1.0, 0.0)
+    return trial_of(correct, subjects, first_clip=first_clip)
 
 
 def test_a_small_gain_for_everyone_is_real_however_much_subjects_differ():
@@ -49,6 +49,31 @@ def test_equal_methods_are_seldom_called_different(subjects, seeds, by_subject, 
         return not paired_difference([trial(row.round()) for row in hits], baseline).within_noise
 
     assert sum(false_positive() for _ in range(150)) <= 14
+
+
+def test_no_interval_passes_a_hundred_points():
+    # Student's interval over these two seeds is 40 ± 127 points.
+    ours, theirs = [trial([60] * 6), trial([80] * 6)], [trial([30] * 6)] * 2
+    assert paired_difference(ours, theirs).interval == (pytest.approx(-0.8706, abs=1e-4), 1)
+    assert paired_difference(theirs, ours).interval == (-1, pytest.approx(0.8706, abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("hits_by_seed", "verdict"),
+    [
+        ([[70, 71, 72]] * 2, "better"),
+        ([[30, 31, 32]] * 3, "worse"),
+        ([[70, 71, 72]], "better under one seed"),
+        ([[70, 50, 35]], "too few seeds to tell"),
+        ([[70] * 6, [60] * 6], "too few seeds to tell"),
+        ([[70, 60]] * 3, "too few subjects to tell"),
+        ([[70]], "too few seeds and subjects to tell"),
+        ([[70, 50, 35]] * 3, "within noise"),
+    ],
+)
+def test_too_little_evidence_is_not_called_noise(hits_by_seed, verdict):
+    baseline = [trial([50] * len(hits)) for hits in hits_by_seed]
+    assert paired_difference([*map(trial, hits_by_seed)], baseline).verdict == verdict
 
 
 def test_one_subject_gives_no_interval_and_other_clips_give_no_difference():

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from fedgraph.comparison.plan import plan_runs
+from fedgraph.comparison.trials import Trial
 from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
 from fedgraph.runs.saved_run import SavedRun
@@ -46,12 +47,22 @@ def test_runs_share_a_split_are_not_repeated_and_give_every_format(cli, tmp_path
     assert len({tuple(scored_clips(folder)) for folder in folders}) == 1
     means = [SavedRun(folder).summary["accuracy"]["mean"] for folder in folders[:2]]
     assert float(csv_rows(tmp_path)["fedavg"]["mean"]) == pytest.approx(sum(means) / 2)
+    for figure in ("comparison", "comparison-rounds"):
+        assert (tmp_path / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
     for extension in ("md", "tex", "html", "svg"):
         assert "fedavg" in (tmp_path / f"comparison.{extension}").read_text()
 
     again = cli(*command)
     assert "Round 1/1" not in again.stderr
     assert again.stdout == first.stdout
+
+    renamed = cli(*command, "--name", "local=Alone", "--baseline", "Alone", "--target-accuracy", 0.01)
+    assert "Round 1/1" not in renamed.stderr
+    assert all(text in renamed.stdout for text in ("Alone is local.", "Rounds to 1%"))
+    assert ">Alone<" in (tmp_path / "comparison-rounds.svg").read_text()
+    rows = csv_rows(tmp_path)
+    assert (rows["local"]["name"], rows["local"]["vs_fedavg"]) == ("Alone", "")
+    assert rows["fedavg"]["vs_local_verdict"]
 
     without_split = cli(*[part for part in command if part not in ("--split", "random")])
     assert without_split.returncode == 2
@@ -87,6 +98,8 @@ def test_validation_folds_score_each_training_clip_once_and_no_test_clip(cli, tm
     assert "validation clips" in done.stdout
     training = [int(clip) for client in load_federated_data(DataConfig(), 0).clients for clip in client.train]
     assert sorted(clip for run in tmp_path.glob("fedavg/*") for clip in scored_clips(run)) == sorted(training)
+    trial = Trial.of([[SavedRun(run)] for run in tmp_path.glob("fedavg/*")])
+    assert trial.by_round == {1: pytest.approx(trial.correct.mean())}
 
 
 def test_an_ensemble_adds_the_streams_logits(cli, tmp_path):
@@ -116,6 +129,8 @@ def test_a_variant_carries_its_own_settings():
         (["--methods", "fedavg+method.name=apfl"], "and --methods"),
         (["--methods", "fedavg", "--streams", "joint,bones"], "Did you mean 'bone'?"),
         (["--methods", "apfl,fedavg", "--set", "method.alpha=0.5"], "methods.NAME.KEY"),
+        (["--methods", "apfl,fedavg", "--baseline", "local"], "Choose from: apfl, fedavg"),
+        (["--methods", "fedavg", "--target-accuracy", "60"], "0.6 for 60%"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_trains(cli, tmp_path, arguments, message):
