@@ -14,6 +14,8 @@ from fedgraph.errors import InputError, unknown_name
 
 Schema = TypeVar("Schema")
 
+_SIMILAR = 0.75
+
 
 def setting(
     default: Any,
@@ -65,6 +67,8 @@ def _literal(value: Any) -> Any:
     """OmegaConf would read `${...}` in a user's path as an instruction."""
     if isinstance(value, list | tuple):
         return [_literal(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _literal(item) for key, item in value.items()}
     if value == MISSING:
         raise ValueError("it marks a value that is still to be filled in")
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
@@ -93,8 +97,10 @@ def _check_keys(defaults: Any, values: Mapping[str, Any], prefix: str, known: li
 
 
 def _unknown_key(key: str, siblings: list[str], known: list[str]) -> InputError:
-    misplaced = [path for path in known if path.rpartition(".")[2] == key.rpartition(".")[2]]
-    nearest = get_close_matches(key, misplaced or known, n=1, cutoff=0 if misplaced else 0.6)
+    # The last part decides, since a shared section would make any two keys look alike.
+    names = {path: path.rpartition(".")[2] for path in known}
+    similar = get_close_matches(key.rpartition(".")[2], set(names.values()), n=1, cutoff=_SIMILAR)
+    nearest = get_close_matches(key, [path for path in known if names[path] in similar], n=1, cutoff=0)
     if nearest:
         return InputError(f"Unknown config key '{key}'. Did you mean '{nearest[0]}'?")
     return InputError(f"Unknown config key '{key}'. The keys here are: {', '.join(siblings) or '(none)'}.")

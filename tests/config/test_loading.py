@@ -38,6 +38,14 @@ def test_the_default_model_follows_the_data_set_unless_one_is_chosen():
         ("train.roundz=3", "Did you mean 'train.rounds'?"),
         ("trian.lr=3", "Did you mean 'train.lr'?"),
         ("lr=0.1", "Did you mean 'train.lr'?"),
+        ("train.rouns=3", "Did you mean 'train.rounds'?"),
+        ("train.patience=3", "The keys here are: rounds, "),
+        ("preprocess.smoothing_window=3", "The keys here are: frames, "),
+        ("data.test_fraction=1", "'data.test_fraction' must be below 1"),
+        ("data.fold=2", "'data.fold' must be 0 unless data.folds is set"),
+        ("data.child_only=true", "must be false unless the data is MMASD+"),
+        ("preprocess.stream=bones", "Did you mean 'bone'?"),
+        ("preprocess.frames=0", "'preprocess.frames' must be between 1 and"),
         ("train.rounds=many", "'train.rounds' cannot be 'many'"),
         ("train.rounds=2.5", "'train.rounds' cannot be 2.5"),
         ("train.rounds=0", "'train.rounds' must be at least 1"),
@@ -62,6 +70,10 @@ def test_a_wrong_setting_is_refused_with_a_remedy(assignment, message):
 def test_a_users_text_stays_text(text):
     assert load_config(data=text).data.path == text
     assert load_config(settings=[f"data.path={text}"]).data.path == text
+    stages = [{"note": text, "parts": [{"note": text}]}]
+    assert load_config(settings={"model.architecture.stages": stages}).model.architecture == {
+        "stages": stages
+    }
 
 
 def test_client_names_that_look_like_numbers_stay_names():
