@@ -6,7 +6,8 @@ import pytest
 from tests.public import public_packages
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
 API = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 
 
@@ -26,7 +27,7 @@ def test_links_within_the_repository_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_api_page_lists_exactly_what_packages_export():
