@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from fedgraph.deploy.flower.processes import Child, free_ports
+from fedgraph.deploy.flower.processes import ChildProcess, free_ports
 from fedgraph.errors import RunError
 
 SITES = ("rhythm", "robotic", "yoga")
@@ -62,27 +62,29 @@ def start_afresh(out: Path) -> None:
 
 
 def run_federation(out: Path, recipe: list[object], timeout: float) -> None:
-    homes = out / "federation"
+    folders = out / "federation"
     proxy_port, superlink_port = free_ports(2)
     address = f"127.0.0.1:{proxy_port}"
     init = ["--sites", ",".join(SITES), "--address", address, "--superlink-port", superlink_port]
-    fedgraph("federation", "init", homes, *init, stdout=subprocess.DEVNULL)
+    fedgraph("federation", "init", folders, *init, stdout=subprocess.DEVNULL)
     commands = {
-        "coordinator": ["serve", homes / "coordinator", *recipe, "--quorum", len(SITES)],
+        "coordinator": ["serve", folders / "coordinator", *recipe, "--quorum", len(SITES)],
         # The demo data has a client of each site's name, and a site takes that share alone.
-        **{site: ["join", homes / site, "--dataset", "demo", "--device", "cpu"] for site in SITES},
+        **{site: ["join", folders / site, "--dataset", "demo", "--device", "cpu"] for site in SITES},
     }
     with ExitStack() as stack:
         parties = {
             name: stack.enter_context(
-                Child(name, [*FEDGRAPH, "federation", *command, "--out", out / name], out / f"{name}.log")
+                ChildProcess(
+                    name, [*FEDGRAPH, "federation", *command, "--out", out / name], out / f"{name}.log"
+                )
             )
             for name, command in commands.items()
         }
         follow(parties, timeout)
 
 
-def follow(parties: Mapping[str, Child], timeout: float) -> None:
+def follow(parties: Mapping[str, ChildProcess], timeout: float) -> None:
     """Show what each party prints, until all have finished."""
     give_up = time.monotonic() + timeout
     while True:

@@ -40,20 +40,22 @@ def init(
             "Give either --sites A,B,... for a new federation, or --make-key at one of its sites."
         )
     _require_extra("cryptography")
-    from fedgraph.deploy.provisioning import initialise as founding
-    from fedgraph.deploy.provisioning.folders import SiteHome
+    from fedgraph.deploy.provisioning import initialise
+    from fedgraph.deploy.provisioning.folders import SiteFolder
 
     if sites is None:
-        public = founding.make_key(SiteHome(folder.expanduser()))
+        public = initialise.make_key(SiteFolder(folder.expanduser()))
         stdout.print(f"Send {public} to the coordinator, for its keys folder. site.key stays here.")
         return
     names = [name.strip() for name in sites.split(",")]
-    coordinator, homes = founding.found(folder.expanduser(), names, address, superlink_port, not no_keys)
+    coordinator, site_folders = initialise.create_federation(
+        folder.expanduser(), names, address, superlink_port, not no_keys
+    )
     stdout.print(f"Wrote {folder}. Hand each site its own folder, privately.\nAt each site:")
-    for home in homes:
+    for site in site_folders:
         if no_keys:
-            stdout.print(f"  fedgraph federation init {_quoted(home.path)} --make-key")
-        stdout.print(f"  fedgraph federation join {_quoted(home.path)} --dataset folder --data PATH")
+            stdout.print(f"  fedgraph federation init {_quoted(site.path)} --make-key")
+        stdout.print(f"  fedgraph federation join {_quoted(site.path)} --dataset folder --data PATH")
     stdout.print(f"Here{f', once their .pub files are in {coordinator.path}/keys' if no_keys else ''}:")
     stdout.print(f"  fedgraph federation serve {_quoted(coordinator.path)} --method apfl")
 
@@ -85,23 +87,23 @@ def serve(
     """Coordinate a run among the sites, and write its run folder."""
     arguments = {key: value for key, value in locals().items() if key not in ("folder", "quorum", "deadline")}
     _require_extra("flwr")
-    from fedgraph.deploy.provisioning.folders import CoordinatorHome
+    from fedgraph.deploy.provisioning.folders import CoordinatorFolder
 
-    home = CoordinatorHome(folder.expanduser())
+    coordinator = CoordinatorFolder(folder.expanduser())
     chosen = {key: value for key, value in (("quorum", quorum), ("deadline", deadline)) if value is not None}
-    federation = replace(home.settings, **chosen)  # type: ignore[arg-type]
+    federation = replace(coordinator.settings, **chosen)  # type: ignore[arg-type]
     with _interruptible("Repeat the command with --resume to continue."):
         from fedgraph.cli.results import print_result
-        from fedgraph.deploy.coordinator import serve as serving
-        from fedgraph.deploy.coordinator.dispatcher import Switchboard
+        from fedgraph.deploy.coordinator.dispatcher import Dispatcher
+        from fedgraph.deploy.coordinator.serve import serve as serve_run
         from fedgraph.deploy.flower.superlink import superlink_network
 
         @contextmanager
-        def connect() -> Iterator[Switchboard]:
-            with superlink_network(home) as network:
-                yield Switchboard(network, federation.sites, federation.deadline)
+        def connect() -> Iterator[Dispatcher]:
+            with superlink_network(coordinator) as network:
+                yield Dispatcher(network, federation.sites, federation.deadline)
 
-        print_result(serving.serve(federation, connect, **arguments))
+        print_result(serve_run(federation, connect, **arguments))
 
 
 @group.command()
@@ -125,22 +127,22 @@ def join(
     arguments = {key: value for key, value in locals().items() if key != "folder"}
     _require_extra("flwr")
     from fedgraph.deploy.provisioning.credentials import check_authority, check_private_key
-    from fedgraph.deploy.provisioning.folders import SiteHome
+    from fedgraph.deploy.provisioning.folders import SiteFolder
 
-    home = SiteHome(folder.expanduser())
-    name = home.settings.name
-    check_authority(home.authority)
-    check_private_key(home.private_key)
-    with _interruptible("Repeat the command to rejoin."), home.locked():
+    site_folder = SiteFolder(folder.expanduser())
+    name = site_folder.settings.name
+    check_authority(site_folder.authority)
+    check_private_key(site_folder.private_key)
+    with _interruptible("Repeat the command to rejoin."), site_folder.locked():
         from fedgraph.cli.results import print_result
-        from fedgraph.deploy.flower.supernode import attend
-        from fedgraph.deploy.site.join import conclude, prepare_site
+        from fedgraph.deploy.flower.supernode import answer_coordinator
+        from fedgraph.deploy.site.join import finish_site, prepare_site
 
-        site = prepare_site(home, **arguments)
-        attend(home, site)
-        result = conclude(site)
+        site = prepare_site(site_folder, **arguments)
+        answer_coordinator(site_folder, site)
+        result = finish_site(site)
     print_result(result)
-    stdout.print(f"All that left '{name}' is listed in {home.sent_log}")
+    stdout.print(f"All that left '{name}' is listed in {site_folder.sent_log}")
     stdout.print(f"Label recordings with: fedgraph predict {_quoted(result.path)} CLIP")
 
 
@@ -156,7 +158,7 @@ def _require_extra(module: str) -> None:
 
 @contextmanager
 def _interruptible(remedy: str) -> Iterator[None]:
-    """A service manager's SIGTERM stops the servers as tidily as Ctrl-C does."""
+    """A service manager's SIGTERM stops the servers as cleanly as Ctrl-C does."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -1,14 +1,14 @@
-"""All that crosses between the coordinator and a site.
+"""The messages between the coordinator and a site.
 
-A letter is an encoded payload with the sender's `version` and a `kind`:
+A message is an encoded payload with the sender's `version`. The coordinator's also have a `kind`:
 
-    enrol               `Terms`, answered with a `Profile`
+    enrol               `EnrolmentSettings`, answered with a `Profile`
     train, ask, score   a `Plan` and a request, answered with the method's reply
     finish              a `Plan`, whose run is over
     refuse              why the site cannot take part
     ping                nothing; its answer shows that the site is idle
 
-An answer may hold a `failure` instead, which is one of `FAILURES`.
+An answer may hold a `failure` instead, which is a key of `FAILURES`. The field names below are sent as keys.
 """
 
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ FAILURES = {
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What a site needs to split its clips.
+class EnrolmentSettings:
+    """What a site needs to split its clips before it enrols. Messages and files hold it as `terms`.
 
     Attributes:
         data: The `data.*` keys that the coordinator set. A site's own take precedence.
-        backend: The one to use, unless the site chooses another.
+        backend: The backend to use, unless the site chooses another.
     """
 
     seed: int
@@ -41,7 +41,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Profile:
-    """What a site tells of its data before round 1.
+    """What a site reports about its data before round 1.
 
     Attributes:
         layout: As `Layout.to_dict` gives it.
@@ -67,7 +67,7 @@ class Plan:
 
     Attributes:
         run: The run's id, which a resumed run keeps.
-        terms, config, client: The fields of the `Terms`, the `RunConfig` and this site's `Client`.
+        terms, config, client: The `EnrolmentSettings`, the `RunConfig` and this site's `Client`, as dicts.
         pretrained: The digest of the weights that the run starts from, unless they are random.
     """
 
@@ -80,14 +80,14 @@ class Plan:
     pretrained: str | None
 
 
-def seal(letter: Payload) -> bytes:
-    return encode({"version": __version__} | letter)
+def encode_message(message: Payload) -> bytes:
+    return encode({"version": __version__} | message)
 
 
-def unseal(content: bytes) -> Payload | None:
-    """The letter, or None if `content` is not one."""
+def decode_message(content: bytes) -> Payload | None:
+    """The message, or None if `content` is not one."""
     try:
-        letter = decode(content)
+        message = decode(content)
     except Exception:  # safetensors and json have errors of many types
         return None
-    return letter if isinstance(letter, dict) and isinstance(letter.get("version"), str) else None
+    return message if isinstance(message, dict) and isinstance(message.get("version"), str) else None

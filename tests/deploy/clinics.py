@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 import fedgraph
-from fedgraph.deploy.coordinator.dispatcher import Switchboard
+from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.serve import serve
-from fedgraph.deploy.provisioning.folders import CoordinatorSettings, SiteHome
+from fedgraph.deploy.provisioning.folders import CoordinatorSettings, SiteFolder
 from fedgraph.deploy.site.join import prepare_site
 from fedgraph.federation.payload import decode
 from tests.runs.toy import EARLY, FRAMES, JOINTS
@@ -26,7 +26,7 @@ SETTINGS = {"preprocess.frames": FRAMES, "preprocess.normalise": "none", "report
 
 
 def write_recordings(root):
-    """A folder for each clinic, and over them a manifest of all, for the simulation."""
+    """A folder for each clinic, and one manifest of all their clips, for the simulation."""
     root, rng = root / f"{SECRET}-recordings", np.random.default_rng(0)
     poses = dict(zip(CLASSES, rng.normal(size=(len(CLASSES), JOINTS, 3)), strict=True))
     pooled = ["path,label,subject,split,site"]
@@ -62,21 +62,21 @@ class CrashError(Exception):
     """Ends a coordinator, as a kill would."""
 
 
-class Wires:
+class FakeNetwork:
     """A `Network` and its `Clock`. Time passes only when the coordinator sleeps.
 
     Attributes:
-        delay: `delay(site, letter)` is the seconds that the site takes, or None if the letter gets lost.
-        tamper: `tamper(site, letter, answer)` is the bytes that arrive.
+        delay: `delay(site, message)` is the seconds that the site takes, or None if the message gets lost.
+        tamper: `tamper(site, message, answer)` is the bytes that arrive.
         away: By site, the time until which it is not connected.
-        traffic: Each (site, letter, the bytes that the site answered).
+        traffic: Each (site, message, the bytes that the site answered).
     """
 
     def __init__(self, sites):
         self.sites, self.now, self.away, self.traffic = sites, 0.0, {}, []
-        self.delay = lambda site, letter: 0
-        self.tamper = lambda site, letter, answer: answer
-        self._queues, self._tickets = defaultdict(deque), count()
+        self.delay = lambda site, message: 0
+        self.tamper = lambda site, message, answer: answer
+        self._queues, self._message_ids = defaultdict(deque), count()
 
     def monotonic(self):
         return self.now
@@ -85,32 +85,32 @@ class Wires:
         self.now += 1
         assert self.now < 5000, "the coordinator waits for ever"
 
-    def send(self, site, letter):
-        ticket, queue = str(next(self._tickets)), self._queues[site]
-        if (delay := self.delay(site, decode(letter))) is not None:
-            queue.append((max(self.now, queue[-1][0] if queue else 0) + delay, ticket, letter))
-        return ticket
+    def send(self, site, message):
+        message_id, queue = str(next(self._message_ids)), self._queues[site]
+        if (delay := self.delay(site, decode(message))) is not None:
+            queue.append((max(self.now, queue[-1][0] if queue else 0) + delay, message_id, message))
+        return message_id
 
     def poll(self):
         online = {site for site in self.sites if self.away.get(site, 0) <= self.now}
         answers = {}
         for site, queue in self._queues.items():
             while queue and (site not in online or queue[0][0] <= self.now):
-                _, ticket, letter = queue.popleft()
-                answers[ticket] = self._deliver(site, letter) if site in online else None
+                _, message_id, message = queue.popleft()
+                answers[message_id] = self._deliver(site, message) if site in online else None
         return online, answers
 
-    def _deliver(self, site, letter):
-        answer = self.sites[site].answer(letter)
-        self.traffic.append((site, decode(letter), answer))
-        return self.tamper(site, decode(letter), answer)
+    def _deliver(self, site, message):
+        answer = self.sites[site].answer(message)
+        self.traffic.append((site, decode(message), answer))
+        return self.tamper(site, decode(message), answer)
 
 
 class Federation:
     def __init__(self, folder, recordings, names=CLINICS, **join):
         self.folder, self.out, self._recordings = folder, folder / "run", recordings
         self.sites = {}
-        self.wires = Wires(self.sites)
+        self.network = FakeNetwork(self.sites)
         for name in names:
             (folder / name).mkdir(parents=True)
             (folder / name / "site.yaml").write_text(f"name: {name}\naddress: 127.0.0.1:1")
@@ -119,13 +119,13 @@ class Federation:
     def join(self, name, **flags):
         """Start a site, or start it again with nothing but its disk."""
         own = {"dataset": "folder", "data": self._recordings / name, "layout": "coco17", "device": "cpu"}
-        self.sites[name] = prepare_site(SiteHome(self.folder / name), **own | flags)
+        self.sites[name] = prepare_site(SiteFolder(self.folder / name), **own | flags)
 
     def serve(self, method, settings=None, quorum=None, **flags):
         federation = CoordinatorSettings(sites=list(self.sites), quorum=quorum)
-        switchboard = Switchboard(self.wires, federation.sites, DEADLINE, self.wires)
+        dispatcher = Dispatcher(self.network, federation.sites, DEADLINE, self.network)
         flags = {"out": self.out} | recipe(method, settings, **flags)
-        return serve(federation, lambda: nullcontext(switchboard), **flags)
+        return serve(federation, lambda: nullcontext(dispatcher), **flags)
 
     def site_run(self, name):
         (path,) = (self.folder / name / "runs").iterdir()
@@ -135,6 +135,6 @@ class Federation:
         return [record["absent"] for record in lines_of(self.out / "metrics.jsonl")]
 
 
-def step_of(letter):
+def step_of(message):
     """Such as ("train", 2)."""
-    return letter["kind"], letter.get("request", {}).get("round_number")
+    return message["kind"], message.get("request", {}).get("round_number")

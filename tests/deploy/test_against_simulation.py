@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fedgraph
-from fedgraph.deploy.site.join import conclude
+from fedgraph.deploy.site.join import finish_site
 from fedgraph.federation.payload import digest
 from fedgraph.methods.registry import METHODS
 from fedgraph.runs.saved_run import SavedRun
@@ -46,15 +46,17 @@ def test_a_warm_start_reaches_the_sites_without_its_path(federation, recordings,
     settings = {"model.init_from": str(simulated_apfl.path)}
     simulated = simulate(recordings, tmp_path / "simulation", "apfl", settings)
 
-    def restart_north(site, letter, answer):
+    def restart_north(site, message, answer):
         federation.join("north")
         return answer
 
-    federation.wires.tamper = restart_north
+    federation.network.tamper = restart_north
     assert_same_run(federation.serve("apfl", settings), simulated)
-    letters = [letter for site, letter, _ in federation.wires.traffic if site == "north" and "plan" in letter]
-    assert sum(letter["pretrained"] is not None for letter in letters) == 1
-    assert str(simulated_apfl.path) not in json.dumps(letters[0]["plan"])
+    messages = [
+        message for site, message, _ in federation.network.traffic if site == "north" and "plan" in message
+    ]
+    assert sum(message["pretrained"] is not None for message in messages) == 1
+    assert str(simulated_apfl.path) not in json.dumps(messages[0]["plan"])
 
 
 def test_in_a_trial_each_site_takes_its_share_of_pooled_data(tmp_path, recordings, simulated_apfl):
@@ -82,7 +84,7 @@ def test_a_site_predicts_with_its_own_model_and_classes(federation, recordings, 
 def test_figures_by_subject_and_alpha_are_in_the_sites_report_alone(federation):
     federation.serve("apfl", {"report": True})
     central = (federation.out / "report.html").read_text()
-    own = (conclude(federation.sites["north"]).path / "report.html").read_text()
+    own = (finish_site(federation.sites["north"]).path / "report.html").read_text()
     assert "ward10" in central
     for title in ("Accuracy by subject", "How personal each client"):
         assert title in own

@@ -1,4 +1,4 @@
-"""What is settled, or refused, before round 1."""
+"""What is agreed, or refused, before round 1."""
 
 import shutil
 
@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fedgraph.deploy.coordinator.resolution import union_of_classes
-from fedgraph.deploy.provisioning.folders import SiteHome
-from fedgraph.deploy.site.join import conclude, prepare_site
+from fedgraph.deploy.provisioning.folders import SiteFolder
+from fedgraph.deploy.site.join import finish_site, prepare_site
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import decode, encode
 from fedgraph.runs.saved_run import SavedRun
@@ -25,13 +25,13 @@ def test_another_layout_is_explained_to_both_sides(federation, recordings, tmp_p
     with pytest.raises(InputError, match=f"north: {explanation}"):
         federation.serve("fedavg")
     with pytest.raises(InputError, match=explanation):
-        conclude(federation.sites["north"])
-    assert federation.sites["ward9"].ending is None
+        finish_site(federation.sites["north"])
+    assert federation.sites["ward9"].outcome is None
     assert not federation.out.exists()
 
 
 def test_another_version_is_explained_to_the_coordinator(federation):
-    federation.wires.tamper = lambda site, letter, answer: (
+    federation.network.tamper = lambda site, message, answer: (
         encode(decode(answer) | {"version": "0.0.1"}) if site == "ward9" else answer
     )
     with pytest.raises(InputError, match=r"ward9: it runs fedgraph 0\.0\.1, and the coordinator"):
@@ -43,24 +43,24 @@ def test_another_version_is_explained_to_the_site(federation):
     answer = decode(site.answer(encode({"version": "9.0", "kind": "something new"})))
     assert set(answer) == {"version", "failure"}
     with pytest.raises(InputError, match=r"The coordinator runs fedgraph 9\.0, and this site"):
-        conclude(site)
+        finish_site(site)
 
 
 def test_the_deadline_for_the_start_runs_from_the_quorum(federation):
-    federation.wires.away = {"ward9": 10 * DEADLINE, "north": 11 * DEADLINE - 5}
+    federation.network.away = {"ward9": 10 * DEADLINE, "north": 11 * DEADLINE - 5}
     assert len(federation.serve("fedavg", rounds=1).summary["clients"]) == 3
 
 
 def test_a_site_that_comes_too_late_is_told_so(federation):
-    federation.wires.away = {"north": DEADLINE + 10}
-    federation.wires.delay = lambda site, letter: 20 if step_of(letter) == ("train", 1) else 0
+    federation.network.away = {"north": DEADLINE + 10}
+    federation.network.delay = lambda site, message: 20 if step_of(message) == ("train", 1) else 0
     summary = federation.serve("fedavg").summary
     assert [client["name"] for client in summary["clients"]] == ["ward9", "ward10"]
     with pytest.raises(InputError, match="began without this site"):
-        conclude(federation.sites["north"])
+        finish_site(federation.sites["north"])
 
 
-def test_a_site_splits_its_own_clips_and_has_the_last_word(federation, recordings, tmp_path):
+def test_a_site_splits_its_own_clips_and_its_own_choice_wins(federation, recordings, tmp_path):
     for name in ("north", "ward9"):
         unsplit = shutil.copytree(recordings / name, tmp_path / "unsplit" / name)
         rows = (unsplit / "clips.csv").read_text().splitlines()
@@ -90,7 +90,7 @@ def test_classes_are_matched_as_in_one_manifest():
 def test_wrong_options_are_refused_before_any_site_is_asked(federation, method, options, message):
     with pytest.raises(InputError, match=message):
         federation.serve(method, **options)
-    assert not federation.wires.traffic
+    assert not federation.network.traffic
 
 
 def test_a_simulation_is_not_resumed_as_a_federation(federation, simulated_apfl):
@@ -102,18 +102,18 @@ def test_a_site_does_not_write_over_another_run(federation, simulated_apfl):
     federation.join("north", out=simulated_apfl.path)
     federation.serve("fedavg", rounds=1)
     with pytest.raises(InputError, match="holds another run"):
-        conclude(federation.sites["north"])
+        finish_site(federation.sites["north"])
     assert SavedRun(simulated_apfl.path).summary == simulated_apfl.summary
 
 
 def test_a_site_names_its_data_in_its_own_file(federation, recordings):
-    home = SiteHome(federation.folder / "north")
+    folder = SiteFolder(federation.folder / "north")
     with pytest.raises(InputError, match="No data was named"):
-        prepare_site(home)
+        prepare_site(folder)
     with pytest.raises(InputError, match=r"train\.lr is for the coordinator"):
-        prepare_site(home, ["train.lr=1"])
-    shutil.copytree(recordings / "north", home.path / "clips")
-    with home.settings_file.open("a") as file:
+        prepare_site(folder, ["train.lr=1"])
+    shutil.copytree(recordings / "north", folder.path / "clips")
+    with folder.settings_file.open("a") as file:
         file.write("\ndata: {dataset: folder, path: clips, layout: coco17, split: null}")
-    federation.sites["north"] = prepare_site(SiteHome(home.path))
+    federation.sites["north"] = prepare_site(SiteFolder(folder.path))
     assert federation.serve("fedavg", rounds=1).summary["clients"][0]["train_clips"] == 6

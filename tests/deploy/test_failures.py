@@ -1,4 +1,4 @@
-"""Sites that are slow, leave, restart or send nonsense, and a coordinator that crashes."""
+"""Sites that are slow, leave, restart or send invalid replies, and a coordinator that crashes."""
 
 import math
 import shutil
@@ -6,8 +6,8 @@ import shutil
 import pytest
 import torch
 
-from fedgraph.deploy.site.audit_log import dispatch
-from fedgraph.deploy.site.join import conclude
+from fedgraph.deploy.site.audit_log import log_and_encode
+from fedgraph.deploy.site.join import finish_site
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.payload import decode, digest, encode
 from fedgraph.runs.saved_run import SavedRun
@@ -15,16 +15,16 @@ from tests.deploy.clinics import CLINICS, DEADLINE, CrashError, Federation, line
 
 
 def on_sending(federation, site, step, action):
-    """Call `action` once, when that letter is sent. It returns the letter's delay."""
+    """Call `action` once, when that message is sent. It returns the message's delay."""
     pending = [action]
-    federation.wires.delay = lambda to, letter: (
-        pending.pop()() if pending and (to, step_of(letter)) == (site, step) else 0
+    federation.network.delay = lambda to, message: (
+        pending.pop()() if pending and (to, step_of(message)) == (site, step) else 0
     )
 
 
 def leave(federation, site, seconds=math.inf):
     def action():
-        federation.wires.away[site] = federation.wires.now + seconds
+        federation.network.away[site] = federation.network.now + seconds
         return 0
 
     return action
@@ -68,12 +68,12 @@ def test_a_site_that_left_gets_its_model_afterwards(federation, caplog):
     first = federation.serve("apfl")
     assert federation.absences() == [[], ["north"], ["north"]]
     assert "'north' missed the end" in caplog.text
-    assert federation.sites["north"].ending is None
+    assert federation.sites["north"].outcome is None
 
-    federation.wires.away = {"north": federation.wires.now + 5, "ward9": math.inf, "ward10": math.inf}
+    federation.network.away = {"north": federation.network.now + 5, "ward9": math.inf, "ward10": math.inf}
     federation.join("north")
     assert federation.serve("apfl", resume=True).summary == first.summary
-    own = conclude(federation.sites["north"])
+    own = finish_site(federation.sites["north"])
     assert own.summary["rounds"] == 3
     assert digest(SavedRun(own.path).ensemble()) != digest(SavedRun(federation.out).ensemble())
 
@@ -84,31 +84,31 @@ def test_below_the_quorum_the_round_waits_past_the_deadline(federation, simulate
     assert result.summary["model_digest"] == simulated_apfl.summary["model_digest"]
 
 
-def test_a_letter_that_is_lost_in_silence_is_sent_again(federation, simulated_apfl):
+def test_a_message_that_is_silently_lost_is_sent_again(federation, simulated_apfl):
     on_sending(federation, "north", ("train", 2), lambda: None)
     result = federation.serve("apfl", quorum=3)
     assert result.summary["model_digest"] == simulated_apfl.summary["model_digest"]
 
 
 def test_sites_may_restart_after_every_answer(federation, simulated_apfl):
-    def restart(site, letter, answer):
+    def restart(site, message, answer):
         federation.join(site)
         return answer
 
-    federation.wires.tamper = restart
+    federation.network.tamper = restart
     assert federation.serve("apfl").summary["model_digest"] == simulated_apfl.summary["model_digest"]
     assert len(list((federation.site_run("north") / "state").iterdir())) == 3
 
 
 @pytest.mark.parametrize("step", [("train", 1), ("score", 2), ("score", 3), ("finish", None)])
-def test_the_coordinator_resumes_as_if_unbroken(federation, simulated_apfl, step):
+def test_the_coordinator_resumes_as_if_uninterrupted(federation, simulated_apfl, step):
     on_sending(federation, "ward10", step, crash)
     with pytest.raises(CrashError):
         federation.serve("apfl")
-    federation.wires.away["ward9"] = federation.wires.now + 10
+    federation.network.away["ward9"] = federation.network.now + 10
     result = federation.serve("apfl", resume=True)
     assert result.summary["model_digest"] == simulated_apfl.summary["model_digest"]
-    assert [conclude(site).summary["rounds"] for site in federation.sites.values()] == [3] * len(CLINICS)
+    assert [finish_site(site).summary["rounds"] for site in federation.sites.values()] == [3] * len(CLINICS)
 
 
 def test_sites_can_follow_a_coordinator_back_to_its_older_checkpoint(federation, simulated_apfl):
@@ -130,7 +130,7 @@ def test_a_finished_run_can_be_extended_but_not_changed(federation):
     with pytest.raises(InputError, match="holds a run"):
         federation.serve("apfl", rounds=2)
     federation.serve("apfl", rounds=2, resume=True)
-    assert conclude(federation.sites["north"]).summary["rounds"] == 2
+    assert finish_site(federation.sites["north"]).summary["rounds"] == 2
 
 
 def with_weight(change):
@@ -143,9 +143,9 @@ def with_weight(change):
     return damage
 
 
-def spoil(federation, damage, sites=("north",)):
-    federation.wires.tamper = lambda site, letter, answer: (
-        damage(answer) if site in sites and step_of(letter) == ("train", 2) else answer
+def corrupt(federation, damage, sites=("north",)):
+    federation.network.tamper = lambda site, message, answer: (
+        damage(answer) if site in sites and step_of(message) == ("train", 2) else answer
     )
 
 
@@ -160,7 +160,7 @@ def spoil(federation, damage, sites=("north",)):
     ],
 )
 def test_a_bad_reply_is_rejected_and_logged(federation, tmp_path, recordings, caplog, damage, cause):
-    spoil(federation, damage)
+    corrupt(federation, damage)
     result = federation.serve("apfl")
     assert cause in caplog.text
     assert cause in lines_of(federation.out / "exchanges.jsonl")[2]["rejected"]["north"]
@@ -168,7 +168,7 @@ def test_a_bad_reply_is_rejected_and_logged(federation, tmp_path, recordings, ca
 
 
 def test_rejected_replies_do_not_make_a_quorum(federation):
-    spoil(federation, with_weight(lambda weight: weight * torch.nan), sites=("north", "ward9"))
+    corrupt(federation, with_weight(lambda weight: weight * torch.nan), sites=("north", "ward9"))
     with pytest.raises(RunError, match=r"Round 2 cannot have its quorum of 2 sites:\n  north: it holds NaN"):
         federation.serve("fedavg")
     assert SavedRun(federation.out).checkpoint.round_number == 1
@@ -183,7 +183,7 @@ def test_a_site_never_goes_on_from_a_state_that_it_lost(federation):
     federation.serve("apfl")
     assert federation.absences() == [[], ["north"], ["north"]]
     with pytest.raises(InputError, match="personal state, is missing or damaged"):
-        conclude(federation.sites["north"])
+        finish_site(federation.sites["north"])
 
 
 def test_a_site_cannot_rejoin_with_other_clips(federation, recordings, tmp_path):
@@ -192,7 +192,7 @@ def test_a_site_cannot_rejoin_with_other_clips(federation, recordings, tmp_path)
     on_sending(federation, "north", ("train", 2), lambda: federation.join("north", data=changed) or 0)
     federation.serve("fedavg")
     with pytest.raises(InputError, match=r"not those that the run in .* began with"):
-        conclude(federation.sites["north"])
+        finish_site(federation.sites["north"])
 
 
 def test_sites_that_never_train_make_no_quorum_for_training(federation):
@@ -204,4 +204,4 @@ def test_sites_that_never_train_make_no_quorum_for_training(federation):
 
 def test_nothing_leaves_a_site_that_cannot_write_its_log(tmp_path):
     with pytest.raises(RunError, match=r"sent\.jsonl: .* join again"):
-        dispatch(tmp_path / "gone" / "sent.jsonl", {}, {})
+        log_and_encode(tmp_path / "gone" / "sent.jsonl", {}, {})

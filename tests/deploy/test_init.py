@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from fedgraph.deploy.provisioning.folders import CoordinatorHome, SiteHome
+from fedgraph.deploy.provisioning.folders import CoordinatorFolder, SiteFolder
 
 flower = pytest.mark.flower
 
@@ -20,8 +20,8 @@ def test_without_the_extra_the_error_says_how_to_get_it(cli, tmp_path):
 @flower
 def test_each_party_gets_its_own_secret_and_no_other(cli, tmp_path):
     assert cli("federation", "init", tmp_path, "--sites", "007, Zürich,true").returncode == 0
-    assert CoordinatorHome(tmp_path / "coordinator").settings.sites == ["007", "Zürich", "true"]
-    assert SiteHome(tmp_path / "007").settings.name == "007"
+    assert CoordinatorFolder(tmp_path / "coordinator").settings.sites == ["007", "Zürich", "true"]
+    assert SiteFolder(tmp_path / "007").settings.name == "007"
     secrets = [path for path in tmp_path.rglob("*") if path.is_file() and b"PRIVATE" in path.read_bytes()]
     assert {path.relative_to(tmp_path).as_posix() for path in secrets} == {
         *(f"{site}/site.key" for site in ("007", "Zürich", "true")),

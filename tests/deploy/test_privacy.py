@@ -24,7 +24,7 @@ ALSO_SENT = {
 
 
 def answers(federation, site=None):
-    return [answer for sender, _, answer in federation.wires.traffic if site in (None, sender)]
+    return [answer for sender, _, answer in federation.network.traffic if site in (None, sender)]
 
 
 def tensor_names(federation):
@@ -66,12 +66,12 @@ def test_personal_layers_are_never_named_in_a_message(federation, method, part):
 def test_personal_values_are_never_in_a_message(federation, method):
     personal = []
 
-    def read_the_disk(site, letter, answer):
+    def read_the_disk(site, message, answer):
         for path in (federation.folder / site).glob("runs/*/state/*"):
             personal.extend(tensor for _, tensor in named_tensors(decode(path.read_bytes())))
         return answer
 
-    federation.wires.tamper = read_the_disk
+    federation.network.tamper = read_the_disk
     # Three steps or more, since a private model starts as the shared one and Ditto's first pull is zero.
     federation.serve(method, {"train.batch_size": 2})
     sent = b"".join(answers(federation))
@@ -88,7 +88,7 @@ def test_batch_norm_layers_are_not_collected_for_an_unseen_site(federation, meth
         federation.serve(method, {"federation.unseen": ["north"]})
 
 
-class Indiscreet(FedAvg):
+class FailsWithPath(FedAvg):
     def train(self, trainer, message, state):
         if trainer.client.name == "north":
             raise OSError(f"cannot read /{SECRET}/clip.npy")
@@ -96,7 +96,7 @@ class Indiscreet(FedAvg):
 
 
 def test_the_text_of_an_error_stays_at_the_site(federation, caplog):
-    federation.serve("tests.deploy.test_privacy:Indiscreet", rounds=1)
+    federation.serve("tests.deploy.test_privacy:FailsWithPath", rounds=1)
     assert federation.absences() == [["north"]]
     assert SECRET in caplog.text
     assert SECRET.encode() not in b"".join(answers(federation))

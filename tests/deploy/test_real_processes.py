@@ -12,8 +12,8 @@ import psutil
 import pytest
 import requests
 
-from fedgraph.deploy.flower.processes import OFFLINE, Child, flower_environment, free_ports
-from fedgraph.deploy.provisioning.folders import SiteHome
+from fedgraph.deploy.flower.processes import OFFLINE, ChildProcess, flower_environment, free_ports
+from fedgraph.deploy.provisioning.folders import SiteFolder
 from tests.deploy.clinics import CLINICS, SECRET, SETTINGS, lines_of, simulate
 
 pytestmark = pytest.mark.flower
@@ -28,14 +28,14 @@ class Commands(ExitStack):
         super().__init__()
         self.folder = folder
 
-    def output(self, home):
-        return (self.folder / f"{home}.log").read_text()
+    def output(self, party):
+        return (self.folder / f"{party}.log").read_text()
 
-    def start(self, verb, home, *options):
-        command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (home, *options))]
-        with (self.folder / f"{home.name}.log").open("a") as log:
+    def start(self, verb, party, *options):
+        command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (party, *options))]
+        with (self.folder / f"{party.name}.log").open("a") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT)
-        self.callback(lambda: print(self.output(home.name)))  # pytest shows it if the test fails
+        self.callback(lambda: print(self.output(party.name)))  # pytest shows it if the test fails
         self.callback(kill, process)
         return process
 
@@ -44,22 +44,22 @@ class Deployment(Commands):
     """The folders of `federation init`, and the commands that were started from them."""
 
     def __init__(self, folder, recordings, sites):
-        from fedgraph.deploy.provisioning.initialise import found
+        from fedgraph.deploy.provisioning.initialise import create_federation
 
         super().__init__(folder)
         self.out, self._recordings = folder / "run", recordings
         proxy_port, self.superlink_port = free_ports(2)
         self.address = f"127.0.0.1:{proxy_port}"
-        self.coordinator, _ = found(folder, list(sites), self.address, self.superlink_port)
+        self.coordinator, _ = create_federation(folder, list(sites), self.address, self.superlink_port)
 
     def serve(self, method, *more):
         settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
         options = ["--method", method, "--threads", 1, "--backend", "reference", "--out", self.out]
         return self.start("serve", self.coordinator.path, *options, *settings, *more)
 
-    def join(self, home, clinic=None):
-        data = ["--dataset", "folder", "--data", self._recordings / (clinic or home), "--layout", "coco17"]
-        return self.start("join", self.folder / home, *data, "--device", "cpu")
+    def join(self, party, clinic=None):
+        data = ["--dataset", "folder", "--data", self._recordings / (clinic or party), "--layout", "coco17"]
+        return self.start("join", self.folder / party, *data, "--device", "cpu")
 
 
 def wait_until(condition, *running):
@@ -69,7 +69,7 @@ def wait_until(condition, *running):
 
 
 def kill(process):
-    """Kill one command outright, and see all that it started go too."""
+    """Kill one command outright, and check that all its child processes end too."""
     started = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
     process.kill()
     process.wait()
@@ -110,40 +110,40 @@ def waiting(tmp_path_factory, recordings):
 
 class TestWhatIsRefused:
     def copy_of_north(self, waiting, name):
-        return SiteHome(shutil.copytree(waiting.folder / "north", waiting.folder / name))
+        return SiteFolder(shutil.copytree(waiting.folder / "north", waiting.folder / name))
 
-    def assert_refused(self, waiting, home, cause):
-        site = waiting.join(home.path.name, "north")
+    def assert_refused(self, waiting, party, cause):
+        site = waiting.join(party.path.name, "north")
         wait_until(lambda: site.poll() is not None, waiting.server)
         assert site.returncode == 2
-        assert cause in waiting.output(home.path.name)
-        assert not home.sent_log.exists()
+        assert cause in waiting.output(party.path.name)
+        assert not party.sent_log.exists()
         assert "is here" not in waiting.output("coordinator")
 
     def test_an_unregistered_key(self, waiting):
         from fedgraph.deploy.provisioning.initialise import make_key
 
-        stranger = self.copy_of_north(waiting, "stranger")
-        stranger.private_key.unlink()
-        make_key(stranger)
-        self.assert_refused(waiting, stranger, "The coordinator refuses the key")
+        unregistered = self.copy_of_north(waiting, "unregistered")
+        unregistered.private_key.unlink()
+        make_key(unregistered)
+        self.assert_refused(waiting, unregistered, "The coordinator refuses the key")
 
     def test_a_wrong_certificate(self, waiting, tmp_path):
         from fedgraph.deploy.provisioning.credentials import issue_certificate
 
-        misled = self.copy_of_north(waiting, "misled")
-        shutil.copyfile(issue_certificate(tmp_path, "proxy", ["127.0.0.1"], days=1), misled.authority)
-        self.assert_refused(waiting, misled, f"The certificate of {waiting.address} is refused")
+        wrong_ca = self.copy_of_north(waiting, "wrong_ca")
+        shutil.copyfile(issue_certificate(tmp_path, "proxy", ["127.0.0.1"], days=1), wrong_ca.authority)
+        self.assert_refused(waiting, wrong_ca, f"The certificate of {waiting.address} is refused")
 
         # The SuperNode checks for itself too, so a server that changes after `join` looked gains nothing.
         command = ["flower-supernode", "--superlink", waiting.address, "--port", *free_ports(1)]
         command += [
             "--root-certificates",
-            misled.authority,
+            wrong_ca.authority,
             "--auth-supernode-private-key",
-            misled.private_key,
+            wrong_ca.private_key,
         ]
-        with Child("SuperNode", command, tmp_path / "node.log", flower_environment(tmp_path)) as node:
+        with ChildProcess("SuperNode", command, tmp_path / "node.log", flower_environment(tmp_path)) as node:
             wait_until(lambda: node.exit_code is not None)
         assert (node.exit_code, "CERTIFICATE_VERIFY_FAILED" in node.output()) == (1, True)
 
@@ -212,5 +212,5 @@ def test_the_others_go_on_when_a_site_leaves(tmp_path, recordings, cli):
         assert server.wait() == 0
         assert ward9.wait() == 0
     assert lines_of(deployment.out / "metrics.jsonl")[1]["absent"] == ["north"]
-    (run,) = SiteHome(tmp_path / "ward9").runs.iterdir()
+    (run,) = SiteFolder(tmp_path / "ward9").runs.iterdir()
     assert cli("predict", run, recordings / "ward9" / f"{SECRET}-0.npy").returncode == 0

@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fedgraph
-from fedgraph.deploy.coordinator.dispatcher import Switchboard
+from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.serve import serve
-from fedgraph.deploy.provisioning.folders import CoordinatorHome, SiteHome
-from fedgraph.deploy.site.join import conclude, prepare_site
-from tests.deploy.clinics import CrashError, Wires, step_of
+from fedgraph.deploy.provisioning.folders import CoordinatorFolder, SiteFolder
+from fedgraph.deploy.site.join import finish_site, prepare_site
+from tests.deploy.clinics import CrashError, FakeNetwork, step_of
 from tests.releases.stored import PROBE, ROUNDS, SITES, command, settings_for
 
 #: The runs, by their methods. Both methods keep a personal state at each site.
@@ -40,8 +40,8 @@ def write_federation(folder):
 def serve_sites(folder, method, crash_at=None, **options):
     """`serve` and each site's `join`, in this process. Returns their results, the coordinator's first."""
     data = {"dataset": "folder", "data": folder / "clips", "device": "cpu"}
-    sites = {name: prepare_site(SiteHome(folder / "federation" / name), **data) for name in SITES}
-    network, settings = Wires(sites), CoordinatorHome(folder / "federation" / "coordinator").settings
+    sites = {name: prepare_site(SiteFolder(folder / "federation" / name), **data) for name in SITES}
+    network, settings = FakeNetwork(sites), CoordinatorFolder(folder / "federation" / "coordinator").settings
 
     def delay(site, message):
         if step_of(message) == crash_at:
@@ -49,10 +49,10 @@ def serve_sites(folder, method, crash_at=None, **options):
         return 0
 
     network.delay = delay
-    dispatcher = Switchboard(network, settings.sites, settings.deadline, network)
+    dispatcher = Dispatcher(network, settings.sites, settings.deadline, network)
     out = run_of(folder, "coordinator", method)
     result = serve(settings, lambda: nullcontext(dispatcher), method=method, out=out, **options)
-    return [result, *map(conclude, sites.values())]
+    return [result, *map(finish_site, sites.values())]
 
 
 def run_of(folder, party, method):

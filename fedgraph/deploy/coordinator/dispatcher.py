@@ -1,4 +1,4 @@
-"""Who is asked, and for how long they are waited for: the deadline and the quorum."""
+"""Sends messages to sites, and waits for their answers according to the deadline and the quorum."""
 
 import time
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from fedgraph.console import log
-from fedgraph.deploy.protocol import seal, unseal
+from fedgraph.deploy.protocol import decode_message, encode_message
 from fedgraph.federation.payload import Payload
 
 _POLL_SECONDS = 0.2
@@ -15,13 +15,13 @@ _REMINDER_SECONDS = 60
 
 
 class Network(Protocol):
-    """Carries letters. A site answers its own in the order in which they were sent."""
+    """Carries messages. A site answers them in the order in which they were sent."""
 
-    def send(self, site: str, letter: bytes) -> str:
-        """Return a ticket for the answer."""
+    def send(self, site: str, message: bytes) -> str:
+        """Return the id under which `poll` will give the answer."""
 
     def poll(self) -> tuple[set[str], dict[str, bytes | None]]:
-        """The sites that are connected, and new answers by ticket. None is an answer that will never come."""
+        """The sites that are connected, and new answers by message id. None is an answer that was lost."""
 
 
 class Clock(Protocol):
@@ -31,38 +31,39 @@ class Clock(Protocol):
 
 
 @dataclass(frozen=True)
-class Call:
-    """A letter for each of some sites.
+class Exchange:
+    """One message to each of some sites, and the rule for when to stop waiting.
 
     Attributes:
-        label: What messages call it.
-        counts: Whether an answer counts towards the quorum. It sees each answer once.
-        patient: Whether sites that are away, or busy with an earlier letter, are waited for too.
-        opening: Whether the deadline runs only from when the quorum is there.
-        eligible: The sites that can make up the quorum; by default, all. One not asked counts if connected.
+        label: Its name in the log.
+        accept: Called once with each answer. Returns whether it counts towards the quorum.
+        wait_for_all: Whether to wait also for sites that are offline, or busy with an earlier message.
+        deadline_from_quorum: Whether the deadline starts only once the quorum has answered.
+        eligible: The sites that can make up the quorum; by default, all. Those that are not among `sites`
+            count while they are connected.
     """
 
     label: str
     sites: Sequence[str]
-    letter_for: Callable[[str], Payload]
+    message_for: Callable[[str], Payload]
     quorum: int
-    counts: Callable[[str, Payload | None], bool] = lambda site, answer: True
-    patient: bool = False
-    opening: bool = False
+    accept: Callable[[str, Payload | None], bool] = lambda site, answer: True
+    wait_for_all: bool = False
+    deadline_from_quorum: bool = False
     eligible: Collection[str] | None = None
 
 
 @dataclass
-class Gathered:
+class ExchangeResult:
     """The answers by site, with None for one that is unreadable, and whether they make the quorum."""
 
     answers: dict[str, Payload | None] = field(default_factory=dict)
-    quorate: bool = True
+    has_quorum: bool = True
     seconds: float = 0.0
 
 
-class Switchboard:
-    """Gives a site one letter at a time, so a slow one skips rounds and never falls further behind.
+class Dispatcher:
+    """Sends a site one message at a time, so a slow site skips rounds and never falls further behind.
 
     Attributes:
         members: The sites of the run. Any other that connects is told that it came too late.
@@ -75,75 +76,78 @@ class Switchboard:
         self._network, self._deadline, self._clock = network, deadline, clock
         self._unanswered: dict[str, list[str]] = defaultdict(list)
         self._last_sent: dict[str, float] = {}
-        self._turned_away: set[str] = set()
+        self._refused: set[str] = set()
 
-    def gather(self, call: Call) -> Gathered:
-        """Wait for every site, or past the deadline for the quorum, unless that can no longer be had."""
-        result = Gathered()
+    def gather(self, exchange: Exchange) -> ExchangeResult:
+        """Wait for all answers, or after the deadline only for the quorum. Stop if it is out of reach."""
+        result = ExchangeResult()
         started = timed_from = reminded = self._clock.monotonic()
-        bystanders = set(call.eligible or self.members).difference(call.sites)
-        letters: dict[str, bytes] = {}
-        working: dict[str, str] = {}
+        not_asked = set(exchange.eligible or self.members).difference(exchange.sites)
+        messages: dict[str, bytes] = {}
+        awaited: dict[str, str] = {}
         counted = 0
         while True:
             online, arrived = self._network.poll()
-            for ticket, content in self._settle(arrived):
-                if (site := working.pop(ticket, None)) is None:
+            for message_id, content in self._match_answers(arrived):
+                if (site := awaited.pop(message_id, None)) is None:
                     continue
                 if content is None:
                     log.warning(
-                        "%s: lost touch with '%s'. It is asked again once it is back.", call.label, site
+                        "%s: lost the connection to '%s'. It is asked again once it is back.",
+                        exchange.label,
+                        site,
                     )
                     continue
-                result.answers[site] = unseal(content)
-                counted += call.counts(site, result.answers[site])
-            missing = [site for site in call.sites if site not in result.answers]
+                result.answers[site] = decode_message(content)
+                counted += exchange.accept(site, result.answers[site])
+            missing = [site for site in exchange.sites if site not in result.answers]
             for site in missing:
                 if site in online and not self._unanswered[site]:
-                    letters[site] = letters.get(site) or seal(call.letter_for(site))
-                    working[self._send(site, letters[site])] = site
-            self._look_after(online)
+                    messages[site] = messages.get(site) or encode_message(exchange.message_for(site))
+                    awaited[self._send(site, messages[site])] = site
+            self._ping_or_refuse(online)
 
             now = self._clock.monotonic()
             result.seconds = now - started
-            result.quorate = counted + len(missing) + len(bystanders) >= call.quorum
-            if not missing or not result.quorate:
+            result.has_quorum = counted + len(missing) + len(not_asked) >= exchange.quorum
+            if not missing or not result.has_quorum:
                 return result
-            if counted + len(bystanders & online) >= call.quorum:
-                if now - timed_from >= self._deadline or not (call.patient or working):
+            if counted + len(not_asked & online) >= exchange.quorum:
+                if now - timed_from >= self._deadline or not (exchange.wait_for_all or awaited):
                     return result
-            elif call.opening:
+            elif exchange.deadline_from_quorum:
                 timed_from = now
             if now - reminded >= _REMINDER_SECONDS:
                 reminded = now
                 states = (
                     f"'{site}' ({'working' if site in online else 'not connected'})" for site in missing
                 )
-                log.info("%s: waiting for %s.", call.label, ", ".join(states))
+                log.info("%s: waiting for %s.", exchange.label, ", ".join(states))
             self._clock.sleep(_POLL_SECONDS)
 
-    def _send(self, site: str, letter: bytes) -> str:
-        ticket = self._network.send(site, letter)
-        self._unanswered[site].append(ticket)
+    def _send(self, site: str, message: bytes) -> str:
+        message_id = self._network.send(site, message)
+        self._unanswered[site].append(message_id)
         self._last_sent[site] = self._clock.monotonic()
-        return ticket
+        return message_id
 
-    def _settle(self, arrived: dict[str, bytes | None]) -> Iterator[tuple[str, bytes | None]]:
-        """An answer also shows that the site's earlier letters, if still unanswered, were lost."""
-        for tickets in self._unanswered.values():
-            while any(ticket in arrived for ticket in tickets):
-                ticket = tickets.pop(0)
-                yield ticket, arrived.get(ticket)
+    def _match_answers(self, arrived: dict[str, bytes | None]) -> Iterator[tuple[str, bytes | None]]:
+        """An answer also shows that the site's earlier messages, if still unanswered, were lost."""
+        for message_ids in self._unanswered.values():
+            while any(message_id in arrived for message_id in message_ids):
+                message_id = message_ids.pop(0)
+                yield message_id, arrived.get(message_id)
 
-    def _look_after(self, online: set[str]) -> None:
-        self._turned_away &= online
+    def _ping_or_refuse(self, online: set[str]) -> None:
+        """Ping the sites that have long been silent, and refuse those that are not in the run."""
+        self._refused &= online
         for site in online:
             if self._unanswered[site]:
                 # Nothing reports a transfer that broke off, and the site would seem busy for ever.
                 if self._clock.monotonic() - self._last_sent[site] > max(self._deadline, _REMINDER_SECONDS):
-                    self._send(site, seal({"kind": "ping"}))
-            elif site not in self.members and site not in self._turned_away:
-                self._turned_away.add(site)
+                    self._send(site, encode_message({"kind": "ping"}))
+            elif site not in self.members and site not in self._refused:
+                self._refused.add(site)
                 log.warning("'%s' connected, but the run began without it.", site)
                 reason = "The run began without this site, and its sites are fixed. Join the next run."
-                self._send(site, seal({"kind": "refuse", "reason": reason}))
+                self._send(site, encode_message({"kind": "refuse", "reason": reason}))

@@ -1,4 +1,4 @@
-"""Before round 1: what each site holds, and whether the sites fit together."""
+"""Enrols the sites before round 1: collects their profiles, and checks that they are compatible."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,18 @@ from dataclasses import asdict
 from typing import Any
 
 from fedgraph.console import log
-from fedgraph.deploy.coordinator.dispatcher import Call, Switchboard
+from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
 from fedgraph.deploy.coordinator.runner import failure_in
-from fedgraph.deploy.protocol import Profile, Terms
+from fedgraph.deploy.protocol import EnrolmentSettings, Profile
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import Payload
 from fedgraph.skeleton import Layout
 
 
-def enrol(switchboard: Switchboard, sites: Sequence[str], terms: Terms, quorum: int) -> dict[str, Profile]:
-    """The profiles of the sites that take part: all, or those that came within the deadline of the quorum.
+def enrol(
+    dispatcher: Dispatcher, sites: Sequence[str], settings: EnrolmentSettings, quorum: int
+) -> dict[str, Profile]:
+    """The profiles of the sites that take part: the quorum, and any that follow within the deadline.
 
     Raises:
         InputError: A site's version, layout or data does not fit. That site is told too.
@@ -23,7 +25,7 @@ def enrol(switchboard: Switchboard, sites: Sequence[str], terms: Terms, quorum: 
     profiles: dict[str, Profile] = {}
     faults: dict[str, str] = {}
 
-    def counts(site: str, answer: Payload | None) -> bool:
+    def accept(site: str, answer: Payload | None) -> bool:
         if (fault := failure_in(answer)) or (profile := _profile(answer or {})) is None:
             faults[site] = fault or "its answer is incomplete"
             log.warning("'%s' cannot take part: %s.", site, faults[site])
@@ -33,27 +35,35 @@ def enrol(switchboard: Switchboard, sites: Sequence[str], terms: Terms, quorum: 
         return True
 
     log.info("Waiting for the sites: %s.", ", ".join(sites))
-    letter = {"kind": "enrol", "terms": asdict(terms)}
-    switchboard.gather(
-        Call("The start", sites, lambda site: letter, quorum, counts, patient=True, opening=True)
+    message = {"kind": "enrol", "terms": asdict(settings)}
+    dispatcher.gather(
+        Exchange(
+            "Enrolment",
+            sites,
+            lambda site: message,
+            quorum,
+            accept,
+            wait_for_all=True,
+            deadline_from_quorum=True,
+        )
     )
     profiles = {site: profiles[site] for site in sites if site in profiles}
-    if misfits := _layout_misfits(profiles):
+    if mismatches := _layout_mismatches(profiles):
 
         def refusal(site: str) -> Payload:
-            reason = f"This site cannot take part: {misfits[site]}. Join again with that layout's joints."
+            reason = f"This site cannot take part: {mismatches[site]}. Join again with that layout's joints."
             return {"kind": "refuse", "reason": reason}
 
-        switchboard.gather(Call("The start", list(misfits), refusal, quorum=0))
-    if faults or misfits:
-        lines = "".join(f"\n  {site}: {cause}" for site, cause in sorted((faults | misfits).items()))
+        dispatcher.gather(Exchange("Enrolment", list(mismatches), refusal, quorum=0))
+    if faults or mismatches:
+        lines = "".join(f"\n  {site}: {cause}" for site, cause in sorted((faults | mismatches).items()))
         raise InputError(
             f"The sites do not agree:{lines}\nAll need the coordinator's version of fedgraph, and one "
             "layout (join --layout). Correct that and serve again: the other sites are still waiting."
         )
     if absent := [site for site in sites if site not in profiles]:
         log.warning("Starting without %s, which cannot join this run later.", ", ".join(absent))
-    switchboard.members = set(profiles)
+    dispatcher.members = set(profiles)
     return profiles
 
 
@@ -63,7 +73,9 @@ def layout_difference(own: Layout, other: Layout) -> str | None:
         lacking = [joint for joint in other.joints if joint not in own.joints]
         added = [joint for joint in own.joints if joint not in other.joints]
         parts = [
-            f"{verb} {_some(joints)}" for verb, joints in (("lacks", lacking), ("adds", added)) if joints
+            f"{verb} {_first_joints(joints)}"
+            for verb, joints in (("lacks", lacking), ("adds", added))
+            if joints
         ]
         return " and ".join(parts) or "has the joints in another order"
     if own.bones != other.bones:
@@ -73,14 +85,14 @@ def layout_difference(own: Layout, other: Layout) -> str | None:
     return f"has {own.up} up, not {other.up}" if own.up != other.up else None
 
 
-def _layout_misfits(profiles: Mapping[str, Profile]) -> dict[str, str]:
+def _layout_mismatches(profiles: Mapping[str, Profile]) -> dict[str, str]:
     """The sites whose layout is not the most common one."""
     layouts = {site: Layout.from_dict(profile.layout) for site, profile in profiles.items()}
     if not layouts:
         return {}
     shapes = {site: (each.joints, each.bones, each.root, each.up) for site, each in layouts.items()}
-    shares = Counter(shapes.values())
-    example = max(shapes, key=lambda site: shares[shapes[site]])
+    frequency = Counter(shapes.values())
+    example = max(shapes, key=lambda site: frequency[shapes[site]])
     usual = layouts[example]
     return {
         site: f"its layout is '{own.name}' ({own.num_joints} joints), and that of '{example}' is "
@@ -100,5 +112,5 @@ def _profile(answer: Mapping[str, Any]) -> Profile | None:
     return profile if all(isinstance(count, int) and count >= 0 for count in counts) else None
 
 
-def _some(joints: Sequence[str]) -> str:
+def _first_joints(joints: Sequence[str]) -> str:
     return ", ".join(joints[:4]) + (f" and {len(joints) - 4} more" if len(joints) > 4 else "")

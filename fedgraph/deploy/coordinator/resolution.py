@@ -10,7 +10,7 @@ from fedgraph.config import RunConfig
 from fedgraph.config.data import DataConfig
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit, natural_order
-from fedgraph.deploy.protocol import Plan, Profile, Terms
+from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError
 from fedgraph.runs.assembly import Backend, Run, assemble
 from fedgraph.runs.clients import divide_all_clips
@@ -19,14 +19,16 @@ from fedgraph.runs.setup import DataDescription
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
 
-#: Which clips a site holds is for that site to say.
+#: The `data.*` keys that only a site may set, because they say which clips it holds.
 SITES_OWN_KEYS = ("dataset", "path", "layout", "clients_by", "clients")
 
 
-def terms_of(config: RunConfig) -> Terms:
+def enrolment_settings(config: RunConfig) -> EnrolmentSettings:
     defaults = asdict(DataConfig())
     data = {key: value for key, value in asdict(config.data).items() if value != defaults[key]}
-    return Terms(config.seed, {key: data[key] for key in data if key not in SITES_OWN_KEYS}, config.backend)
+    return EnrolmentSettings(
+        config.seed, {key: data[key] for key in data if key not in SITES_OWN_KEYS}, config.backend
+    )
 
 
 def common_dataset(profiles: Mapping[str, Profile]) -> str:
@@ -73,12 +75,12 @@ def coordinator_run(
     return run
 
 
-def plan_for(run: Run, run_id: str, terms: Terms, client: Client) -> Plan:
+def plan_for(run: Run, run_id: str, settings: EnrolmentSettings, client: Client) -> Plan:
     """What one site is told of the run."""
     model = replace(run.config.model, init_from=None, init_client=None)
     return Plan(
         run=run_id,
-        terms=asdict(terms),
+        terms=asdict(settings),
         config=asdict(replace(run.config, model=model)),
         layout=run.setup.layout.to_dict(),
         classes=run.setup.classes,
@@ -111,15 +113,15 @@ def _clients(config: RunConfig, profiles: Mapping[str, Profile]) -> list[Client]
 def _preprocess(config: RunConfig, profiles: Mapping[str, Profile]) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     for key, chosen in asdict(config.preprocess).items():
-        wishes = {site: each.preprocess[key] for site, each in profiles.items() if key in each.preprocess}
-        if chosen is not None or not wishes:
+        by_site = {site: each.preprocess[key] for site, each in profiles.items() if key in each.preprocess}
+        if chosen is not None or not by_site:
             continue
-        # There is room for every site's persons, and one site in 2D flattens all.
-        if key not in ("persons", "flat") and len(set(wishes.values())) > 1:
-            listed = ", ".join(f"{value} at '{site}'" for site, value in wishes.items())
+        # For these two the maximum suits all: the most persons of any site, and 2D if any site is 2D.
+        if key not in ("persons", "flat") and len(set(by_site.values())) > 1:
+            listed = ", ".join(f"{value} at '{site}'" for site, value in by_site.items())
             raise InputError(
                 f"The sites' data sets differ in their default preprocess.{key}: {listed}. "
                 f"Choose one with --set preprocess.{key}=VALUE."
             )
-        defaults[key] = max(wishes.values())
+        defaults[key] = max(by_site.values())
     return defaults

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fedgraph.console import log
-from fedgraph.deploy.coordinator.dispatcher import Call, Switchboard
+from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
 from fedgraph.deploy.protocol import FAILURES, Plan
 from fedgraph.errors import RunError
 from fedgraph.federation.method import Method, Reply, Round
@@ -16,29 +16,29 @@ from fedgraph.federation.validation import fault_in
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
 
-_STEPS = {"train": "", "ask": "'s question", "score": "'s scoring"}
+_LABEL_SUFFIXES = {"train": "", "ask": "'s question", "score": "'s scoring"}
 
 
 class SitesRunner:
     """Asks all sites at once, and yields their responses in client order.
 
-    A site's state never leaves it. The coordinator stores a `{"name": ...}` in its place and hands that
-    back, so a site goes on from the last state that was accepted, whatever it has computed since.
+    A site's state never leaves it. The coordinator stores only its name, as `{"name": ...}`, and sends that
+    back. So a site continues from the last state that was accepted, whatever it has computed since.
 
     Args:
-        exchanges_file: Gets a line for each exchange, with its time and the sites that it lacked.
+        exchanges_file: Gets a line for each exchange, with its time and the sites that gave no valid answer.
     """
 
     def __init__(
         self,
-        switchboard: Switchboard,
+        dispatcher: Dispatcher,
         method: Method,
         clients: Sequence[Client],
         plan_for: Callable[[Client], Plan],
         quorum: int,
         exchanges_file: Path,
     ) -> None:
-        self._switchboard, self._method, self._plan_for = switchboard, method, plan_for
+        self._dispatcher, self._method, self._plan_for = dispatcher, method, plan_for
         self._clients = {client.name: client for client in clients}
         self._quorum, self._exchanges_file = quorum, exchanges_file
         self._heard_from: set[str] = set()
@@ -49,9 +49,9 @@ class SitesRunner:
         yield from self._exchange(clients, request_for, self._quorum)
 
     def finish(self, sites: Sequence[str], state: Payload, state_of: Callable[[int], Payload]) -> list[str]:
-        """Tell `sites` that the run is over, and return those that heard it.
+        """Tell `sites` that the run is over, and return those that confirmed it.
 
-        One that missed the last scoring is scored first, which is what gives a site its model.
+        A site gets its model from the last scoring, so one that missed it is scored first.
         """
         clients, last = list(self._clients.values()), self._method.task.train.rounds
 
@@ -71,8 +71,8 @@ class SitesRunner:
 
             self._exchange(behind, scoring, quorum=0)
         ready = [site for site in sites if site in self._has_model]
-        call = Call("The end", ready, lambda site: self._letter(site, "finish"), quorum=0)
-        answers = self._switchboard.gather(call).answers
+        exchange = Exchange("Finishing", ready, lambda site: self._message(site, "finish"), quorum=0)
+        answers = self._dispatcher.gather(exchange).answers
         return [site for site, answer in answers.items() if failure_in(answer) is None]
 
     def _exchange(
@@ -83,12 +83,12 @@ class SitesRunner:
         if not requests:
             return []
         sample = next(iter(requests.values()))
-        label = f"Round {sample.round_number}{_STEPS[sample.kind]}"
+        label = f"Round {sample.round_number}{_LABEL_SUFFIXES[sample.kind]}"
         responses: dict[str, Response] = {}
         faults: dict[str, str] = {}
         site_seconds = [0.0]
 
-        def counts(site: str, answer: Payload | None) -> bool:
+        def accept(site: str, answer: Payload | None) -> bool:
             response = None if answer is None else _response(requests[site].client, answer)
             if answer is None or response is None:
                 faults[site] = failure_in(answer) or "its answer is incomplete"
@@ -96,7 +96,7 @@ class SitesRunner:
                 return False
             self._heard_from.add(site)
             site_seconds.append(answer["seconds"])
-            # The round loop rejects and records a faulty reply. Here it only must not count.
+            # The round loop rejects and records a faulty reply. Here it is just left out of the quorum.
             responses[site] = response
             if fault := fault_in(response, sample.kind, self._method):
                 faults[site] = fault
@@ -104,22 +104,24 @@ class SitesRunner:
                 self._has_model.add(site)
             return fault is None
 
-        def letter_for(site: str) -> Payload:
-            return self._letter(site, sample.kind) | {"request": vars(requests[site])}
+        def message_for(site: str) -> Payload:
+            return self._message(site, sample.kind) | {"request": vars(requests[site])}
 
         # Sites need a moment to find a restarted coordinator, and the last scoring gives them their models.
-        patient, self._first = self._first or (sample.final and quorum > 0), False
+        wait_for_all, self._first = self._first or (sample.final and quorum > 0), False
         eligible = [site for site, each in self._clients.items() if sample.kind != "train" or not each.unseen]
         quorum = min(quorum, len(eligible))
-        call = Call(label, list(requests), letter_for, quorum, counts, patient, eligible=eligible)
-        gathered = self._switchboard.gather(call)
-        silent = [site for site in requests if site not in gathered.answers]
+        exchange = Exchange(
+            label, list(requests), message_for, quorum, accept, wait_for_all, eligible=eligible
+        )
+        result = self._dispatcher.gather(exchange)
+        silent = [site for site in requests if site not in result.answers]
         line: Payload = {"round": sample.round_number, "kind": sample.kind}
         line |= {"silent": silent, "rejected": faults}
-        line |= {"seconds": round(gathered.seconds, 3), "site_seconds": round(max(site_seconds), 3)}
+        line |= {"seconds": round(result.seconds, 3), "site_seconds": round(max(site_seconds), 3)}
         with self._exchanges_file.open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
-        if not gathered.quorate:
+        if not result.has_quorum:
             causes = "".join(f"\n  {site}: {fault}" for site, fault in faults.items())
             raise RunError(
                 f"{label} cannot have its quorum of {quorum} sites:{causes}\n"
@@ -129,13 +131,13 @@ class SitesRunner:
             log.warning("%s: going on without %s.", label, ", ".join(f"'{site}'" for site in silent))
         return [responses[site] for site in requests if site in responses]
 
-    def _letter(self, site: str, kind: str) -> Payload:
+    def _message(self, site: str, kind: str) -> Payload:
         pretrained = None if site in self._heard_from else self._method.task.pretrained
         return {"kind": kind, "plan": asdict(self._plan_for(self._clients[site])), "pretrained": pretrained}
 
 
 def failure_in(answer: Payload | None) -> str | None:
-    """Why an answer is of no use, whatever it was an answer to."""
+    """Why an answer of any kind cannot be used, or None."""
     if answer is None:
         return "its answer is unreadable"
     if answer["version"] != __version__:

@@ -15,17 +15,17 @@ import torch
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
-from fedgraph.deploy.coordinator.dispatcher import Switchboard
+from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.enrolment import enrol
 from fedgraph.deploy.coordinator.resolution import (
     common_dataset,
     coordinator_run,
+    enrolment_settings,
     plan_for,
     run_from_profiles,
-    terms_of,
 )
 from fedgraph.deploy.coordinator.runner import SitesRunner
-from fedgraph.deploy.protocol import Terms
+from fedgraph.deploy.protocol import EnrolmentSettings
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings
 from fedgraph.errors import InputError
 from fedgraph.files import write_text
@@ -43,20 +43,21 @@ from fedgraph.training.device import reproducible_torch
 
 EXCHANGES_FILE = "exchanges.jsonl"
 
-Connect = Callable[[], AbstractContextManager[Switchboard]]
+Connect = Callable[[], AbstractContextManager[Dispatcher]]
 Load = Callable[..., RunConfig]
 
 
 @dataclass
-class _Charter:
-    """What a resumed coordinator needs beside the usual files of a run.
+class _SitesFile:
+    """`sites.json`: what a resumed coordinator needs beside the usual files of a run.
 
     Attributes:
-        finished: For each site, the `model_digest` of the last ending that it heard of.
+        run: The run's id.
+        finished: For each site, the run's `model_digest` when that site last got its final model.
     """
 
     run: str
-    terms: Terms
+    terms: EnrolmentSettings
     finished: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -64,7 +65,7 @@ class _Charter:
         if not folder.sites_file.exists():
             raise InputError(f"{folder.path} is not a coordinator's run. Resume it as it was started.")
         values = read_json(folder.sites_file)
-        return cls(values["run"], Terms(**values["terms"]), values["finished"])
+        return cls(values["run"], EnrolmentSettings(**values["terms"]), values["finished"])
 
     def write(self, folder: RunFolder) -> None:
         write_text(folder.sites_file, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
@@ -87,11 +88,11 @@ def serve(
         folder = RunFolder.latest_default(_named_for_sites(load()))
     with ExitStack() as stack:
         if resume and folder is not None and folder.started:
-            charter = _Charter.read(folder)
+            sites_file = _SitesFile.read(folder)
             stack.enter_context(folder.locked())
-            run = _stored_run(folder, charter, load)
+            run = _stored_run(folder, sites_file, load)
             quorum = _quorum(federation, len(run.setup.clients))
-            switchboard = stack.enter_context(connect())
+            dispatcher = stack.enter_context(connect())
         else:
             if folder is not None:
                 folder.require_unused()
@@ -99,41 +100,43 @@ def serve(
                 log.info("There is no run to resume, so this one starts at round 1.")
             wanted, load = _checked(load)
             quorum = _quorum(federation, len(federation.sites))
-            charter = _Charter(secrets.token_hex(8), terms_of(wanted))
-            switchboard = stack.enter_context(connect())
-            profiles = enrol(switchboard, federation.sites, charter.terms, quorum)
+            sites_file = _SitesFile(secrets.token_hex(8), enrolment_settings(wanted))
+            dispatcher = stack.enter_context(connect())
+            profiles = enrol(dispatcher, federation.sites, sites_file.terms, quorum)
             run = run_from_profiles(load(dataset=common_dataset(profiles)), profiles)
             quorum = _quorum(federation, len(run.setup.clients))  # of those that enrolled
             folder = folder or RunFolder.create_default(_named_for_sites(wanted))
             stack.enter_context(folder.locked())
             folder.require_unused()
-            charter.write(folder)
+            sites_file.write(folder)
         stack.enter_context(reproducible_torch(run.config.threads or torch.get_num_threads()))
-        return _train(folder, charter, run, switchboard, quorum)
+        return _train(folder, sites_file, run, dispatcher, quorum)
 
 
 def _train(
-    folder: RunFolder, charter: _Charter, run: Run, switchboard: Switchboard, quorum: int
+    folder: RunFolder, sites_file: _SitesFile, run: Run, dispatcher: Dispatcher, quorum: int
 ) -> RunResult:
     config, setup, method = run.config, run.setup, run.method
-    switchboard.members = {client.name for client in setup.clients}
+    dispatcher.members = {client.name for client in setup.clients}
     synthetic = " (synthetic data)" if setup.synthetic else ""
     log.info(
         f"{config.method['name']} at {len(setup.clients)} sites{synthetic}, with a quorum of {quorum}\n"
         f"classes: {', '.join(setup.classes)}\nrun folder: {folder.path}"
     )
-    plans = partial(plan_for, run, charter.run, charter.terms)
-    runner = SitesRunner(switchboard, method, setup.clients, plans, quorum, folder.path / EXCHANGES_FILE)
+    plans = partial(plan_for, run, sites_file.run, sites_file.terms)
+    runner = SitesRunner(dispatcher, method, setup.clients, plans, quorum, folder.path / EXCHANGES_FILE)
     result = execute(run, setup.clients, runner, folder, [ReportCallback(folder.path)])
 
-    last, ending = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
+    last, final_digest = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
     assert last is not None
-    if waiting := [client.name for client in setup.clients if charter.finished.get(client.name) != ending]:
-        charter.finished |= dict.fromkeys(
-            runner.finish(waiting, last.server_state(), last.client_state), ending
+    if waiting := [
+        client.name for client in setup.clients if sites_file.finished.get(client.name) != final_digest
+    ]:
+        sites_file.finished |= dict.fromkeys(
+            runner.finish(waiting, last.server_state(), last.client_state), final_digest
         )
-        charter.write(folder)
-    if absent := [site for site in waiting if charter.finished.get(site) != ending]:
+        sites_file.write(folder)
+    if absent := [site for site in waiting if sites_file.finished.get(site) != final_digest]:
         log.warning(
             "%s missed the end. To hand over the final model, serve again with --resume --out %s",
             ", ".join(f"'{site}'" for site in absent),
@@ -143,7 +146,7 @@ def _train(
 
 
 def _checked(load: Load) -> tuple[RunConfig, Load]:
-    """Refuse what can be refused before any site is troubled. The new `load` inherits from `init_from`."""
+    """Refuse what can be refused before any site is asked. The new `load` inherits from `init_from`."""
     try:
         wanted = load(required=("method",))
     except InputError:
@@ -164,10 +167,10 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
     return wanted, load
 
 
-def _stored_run(folder: RunFolder, charter: _Charter, load: Load) -> Run:
+def _stored_run(folder: RunFolder, sites_file: _SitesFile, load: Load) -> Run:
     stored = folder.config_values()
-    asked = terms_of(load(base=stored | {"data": charter.terms.data}))
-    if changes := differences(charter.terms.data, asked.data):
+    asked = enrolment_settings(load(base=stored | {"data": sites_file.terms.data}))
+    if changes := differences(sites_file.terms.data, asked.data):
         raise InputError(
             f"The data settings differ from those of {folder.path}:\n{changes}\n"
             "Resume without those changes, or start a new run with another --out."

@@ -1,1 +1,1 @@
-"""Flower as the transport: its processes, and the two relays that run inside them."""
+"""Carries messages over Flower: starts its processes, and runs the two relays inside them."""

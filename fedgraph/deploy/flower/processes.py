@@ -1,4 +1,4 @@
-"""Starting Flower's programs and the proxy, offline and with a log each."""
+"""Starts Flower's programs and the proxy, offline and with a log each."""
 
 import os
 import socket
@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from fedgraph.deploy.flower import tether
-from fedgraph.deploy.flower.pipe import SOCKET_VARIABLE
+from fedgraph.deploy.flower import supervisor
+from fedgraph.deploy.flower.relay_socket import SOCKET_VARIABLE
 from fedgraph.deploy.provisioning.folders import LOOPBACK
 from fedgraph.errors import RunError
 
@@ -24,7 +24,7 @@ _LINES_QUOTED = 6
 
 
 def flower_environment(scratch: Path) -> dict[str, str]:
-    """The user's environment, less any setting of Flower's, which could switch a protection off."""
+    """The user's environment, without any setting of Flower's, which could switch a protection off."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
     direct = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK, "localhost"]
     return {
@@ -49,7 +49,7 @@ def free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in probes]
 
 
-class Child:
+class ChildProcess:
     """A program that runs until its `with` block is left or this process dies."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Child:
         with log_file.open("ab") as output:
             self._read_up_to = self._log_start = output.tell()
             self._process = subprocess.Popen(
-                [sys.executable, "-I", tether.__file__, *map(str, command)],
+                [sys.executable, "-I", supervisor.__file__, *map(str, command)],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

@@ -1,6 +1,6 @@
-"""`flower-supernode`, made to exit when it gives up.
+"""`flower-supernode`, made to exit once it has lost its connection.
 
-After an error on its connection, Flower's own command returns but lives on in a thread, connected to nobody.
+After an error on its connection, Flower's own command returns, but a thread keeps its process alive.
 """
 
 import os

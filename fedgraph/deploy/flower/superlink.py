@@ -13,23 +13,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from fedgraph.deploy.flower import pipe
-from fedgraph.deploy.flower.processes import Child, flower_environment
+from fedgraph.deploy.flower import relay_socket
+from fedgraph.deploy.flower.processes import ChildProcess, flower_environment
 from fedgraph.deploy.provisioning.credentials import read_public_key
-from fedgraph.deploy.provisioning.folders import LOOPBACK, CoordinatorHome
+from fedgraph.deploy.provisioning.folders import LOOPBACK, CoordinatorFolder
 from fedgraph.errors import InputError, RunError
 
 Found = TypeVar("Found")
 
 _START_SECONDS = 300
-_RELEASE_SECONDS = 12
+_PORT_WAIT_SECONDS = 12
 _CONNECTION = "fedgraph"
 _APP_FILES = {
     "pyproject.toml": """\
 [project]
 name = "fedgraph-relay"
 version = "1.0.0"
-description = "Passes letters between fedgraph's coordinator and its sites"
+description = "Passes messages between fedgraph's coordinator and its sites"
 license = "MIT"
 
 [tool.flwr.app]
@@ -40,7 +40,7 @@ serverapp = "fedgraph_relay:server_app"
 clientapp = "fedgraph_relay:client_app"
 """,
     "fedgraph_relay.py": """\
-from fedgraph.deploy.flower import relays
+from fedgraph.sites.flower import relays
 
 server_app = relays.server_app
 client_app = relays.client_app
@@ -51,21 +51,21 @@ client_app = relays.client_app
 class SuperLinkNetwork:
     """The `Network` whose other end is `relay_for_coordinator`."""
 
-    def __init__(self, relay: Connection, nodes: Mapping[str, int], children: Sequence[Child]) -> None:
+    def __init__(self, relay: Connection, nodes: Mapping[str, int], children: Sequence[ChildProcess]) -> None:
         self._relay, self._nodes, self._children = relay, nodes, children
 
-    def send(self, site: str, letter: bytes) -> str:
-        with self._watching():
+    def send(self, site: str, message: bytes) -> str:
+        with self._explaining_failure():
             self._relay.send_bytes(json.dumps(self._nodes[site]).encode())
-            self._relay.send_bytes(letter)
+            self._relay.send_bytes(message)
             return self._receive().decode()
 
     def poll(self) -> tuple[set[str], dict[str, bytes | None]]:
-        with self._watching():
+        with self._explaining_failure():
             self._relay.send_bytes(b"null")
-            news = json.loads(self._receive())
-            answers = dict.fromkeys(news["lost"]) | {ticket: self._receive() for ticket in news["answered"]}
-        return {site for site, node in self._nodes.items() if node in news["online"]}, answers
+            status = json.loads(self._receive())
+            answers = dict.fromkeys(status["lost"]) | {key: self._receive() for key in status["answered"]}
+        return {site for site, node in self._nodes.items() if node in status["online"]}, answers
 
     def _receive(self) -> bytes:
         while True:
@@ -75,7 +75,7 @@ class SuperLinkNetwork:
                 return self._relay.recv_bytes()
 
     @contextmanager
-    def _watching(self) -> Iterator[None]:
+    def _explaining_failure(self) -> Iterator[None]:
         try:
             yield
         except (EOFError, OSError, RunError) as error:
@@ -84,42 +84,42 @@ class SuperLinkNetwork:
 
 
 @contextmanager
-def superlink_network(home: CoordinatorHome) -> Iterator[SuperLinkNetwork]:
-    """Start everything. The SuperLink keeps nothing on disk, since our checkpoints are what a run resumes."""
-    settings = home.settings
-    _check_keys(home)
+def superlink_network(folder: CoordinatorFolder) -> Iterator[SuperLinkNetwork]:
+    """Start the servers. The SuperLink keeps nothing on disk, since a run resumes from our checkpoints."""
+    settings = folder.settings
+    _check_keys(folder)
     nginx = _find_nginx() if settings.start_proxy else None
     with ExitStack() as stack:
-        stack.enter_context(home.locked())
+        stack.enter_context(folder.locked())
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="fedgraph-")))
         environment = flower_environment(scratch)
-        listener = stack.enter_context(pipe.listen(environment))
-        _write_flower_files(home, scratch, Path(environment["FLWR_HOME"]))
-        superlink = stack.enter_context(_start_superlink(home, environment))
+        listener = stack.enter_context(relay_socket.listen(environment))
+        _write_flower_files(folder, scratch, Path(environment["FLWR_HOME"]))
+        superlink = stack.enter_context(_start_superlink(folder, environment))
         _wait_for(superlink, lambda: _is_open(settings.superlink_port))
         nodes = {
             site: int(
-                _flwr(environment, "supernode", "register", home.public_key(site).absolute())["node-id"]
+                _flwr(environment, "supernode", "register", folder.public_key(site).absolute())["node-id"]
             )
             for site in settings.sites
         }
         _flwr(environment, "run", scratch / "app")
-        relay = stack.enter_context(_wait_for(superlink, lambda: pipe.accept(listener, 0.1)))
+        relay = stack.enter_context(_wait_for(superlink, lambda: relay_socket.accept(listener, 0.1)))
         children = [superlink]
         # Last, so that no site is refused because its key is not registered yet.
         if nginx is not None:
-            command = [nginx, "-p", home.path.absolute(), "-c", home.proxy_config.name, "-e", "stderr"]
-            children.append(stack.enter_context(Child("nginx", command, home.logs / "nginx.log")))
+            command = [nginx, "-p", folder.path.absolute(), "-c", folder.proxy_config.name, "-e", "stderr"]
+            children.append(stack.enter_context(ChildProcess("nginx", command, folder.logs / "nginx.log")))
         yield SuperLinkNetwork(relay, nodes, children)
 
 
-def _check_keys(home: CoordinatorHome) -> None:
+def _check_keys(folder: CoordinatorFolder) -> None:
     owners: dict[bytes, str] = {}
-    for site in home.settings.sites:
-        owner = owners.setdefault(read_public_key(home.public_key(site)), site)
+    for site in folder.settings.sites:
+        owner = owners.setdefault(read_public_key(folder.public_key(site)), site)
         if owner != site:
             raise InputError(
-                f"{home.public_key(site)} is the key of '{owner}' too. Give each site a key of its own."
+                f"{folder.public_key(site)} is the key of '{owner}' too. Give each site a key of its own."
             )
 
 
@@ -134,11 +134,11 @@ def _find_nginx() -> str:
     return found
 
 
-def _write_flower_files(home: CoordinatorHome, scratch: Path, flower_home: Path) -> None:
-    flower_home.mkdir()
-    authority = json.dumps(str((home.tls / "superlink-ca.crt").absolute()), ensure_ascii=False)
-    (flower_home / "config.toml").write_text(
-        f'[superlink.{_CONNECTION}]\naddress = "{LOOPBACK}:{home.settings.superlink_port}"\n'
+def _write_flower_files(folder: CoordinatorFolder, scratch: Path, flwr_folder: Path) -> None:
+    flwr_folder.mkdir()
+    authority = json.dumps(str((folder.tls / "superlink-ca.crt").absolute()), ensure_ascii=False)
+    (flwr_folder / "config.toml").write_text(
+        f'[superlink.{_CONNECTION}]\naddress = "{LOOPBACK}:{folder.settings.superlink_port}"\n'
         f"root-certificates = {authority}\n",
         encoding="utf-8",
     )
@@ -147,15 +147,15 @@ def _write_flower_files(home: CoordinatorHome, scratch: Path, flower_home: Path)
         (scratch / "app" / name).write_text(text, encoding="utf-8")
 
 
-def _start_superlink(home: CoordinatorHome, environment: dict[str, str]) -> Child:
-    port, tls = home.settings.superlink_port, home.tls.absolute()
-    # That of a killed coordinator takes a moment to stop.
-    give_up = time.monotonic() + _RELEASE_SECONDS
+def _start_superlink(folder: CoordinatorFolder, environment: dict[str, str]) -> ChildProcess:
+    port, tls = folder.settings.superlink_port, folder.tls.absolute()
+    # The SuperLink of a killed coordinator takes a moment to stop.
+    give_up = time.monotonic() + _PORT_WAIT_SECONDS
     while not _can_bind(port):
         if time.monotonic() > give_up:
             raise InputError(
-                f"Port {port} is in use. Stop what uses it, or change it in {home.settings_file} "
-                f"and in {home.proxy_config}."
+                f"Port {port} is in use. Stop what uses it, or change it in {folder.settings_file} "
+                f"and in {folder.proxy_config}."
             )
         time.sleep(0.2)
     command = [
@@ -166,7 +166,7 @@ def _start_superlink(home: CoordinatorHome, environment: dict[str, str]) -> Chil
     ]
     # At the usual level it logs every poll.
     quiet = environment | {"FLWR_LOG_LEVEL": "WARNING"}
-    return Child("The SuperLink", command, home.logs / "superlink.log", quiet)
+    return ChildProcess("The SuperLink", command, folder.logs / "superlink.log", quiet)
 
 
 def _flwr(environment: dict[str, str], *arguments: object) -> Any:
@@ -193,9 +193,9 @@ def _flwr(environment: dict[str, str], *arguments: object) -> Any:
     return result
 
 
-def _wait_for(superlink: Child, look: Callable[[], Found | None]) -> Found:
+def _wait_for(superlink: ChildProcess, check: Callable[[], Found | None]) -> Found:
     give_up = time.monotonic() + _START_SECONDS
-    while not (found := look()):
+    while not (found := check()):
         superlink.require_running()
         if time.monotonic() > give_up:
             raise RunError(f"The SuperLink did not start in {_START_SECONDS} s. See logs/superlink.log.")

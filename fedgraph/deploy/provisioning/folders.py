@@ -46,8 +46,8 @@ class SiteSettings:
 
 
 @dataclass(frozen=True)
-class Home:
-    """What both sides' folders have."""
+class PartyFolder:
+    """What the coordinator's folder and a site's have in common."""
 
     path: Path
 
@@ -57,7 +57,7 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only process that acts for this folder."""
+        """Refuse a second `serve` or `join` on this folder."""
         lock = FileLock(self.path / ".lock")
         try:
             lock.acquire(blocking=False)
@@ -72,7 +72,7 @@ class Home:
             lock.release()
 
 
-class CoordinatorHome(Home):
+class CoordinatorFolder(PartyFolder):
     @property
     def settings_file(self) -> Path:
         return self.path / "coordinator.yaml"
@@ -95,7 +95,7 @@ class CoordinatorHome(Home):
         return settings
 
 
-class SiteHome(Home):
+class SiteFolder(PartyFolder):
     @property
     def settings_file(self) -> Path:
         return self.path / "site.yaml"

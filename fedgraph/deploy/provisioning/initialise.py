@@ -12,9 +12,9 @@ from fedgraph.deploy.provisioning.folders import (
     COORDINATOR,
     FORMAT_VERSION,
     LOOPBACK,
-    CoordinatorHome,
+    CoordinatorFolder,
     CoordinatorSettings,
-    SiteHome,
+    SiteFolder,
     check_site_names,
     is_loopback,
     split_address,
@@ -26,9 +26,9 @@ _TRIAL_DAYS = 365
 _LOOPBACK_DAYS = 3650
 
 
-def found(
+def create_federation(
     folder: Path, sites: list[str], address: str, superlink_port: int | None = None, keys: bool = True
-) -> tuple[CoordinatorHome, list[SiteHome]]:
+) -> tuple[CoordinatorFolder, list[SiteFolder]]:
     """Write the coordinator's folder and each site's, side by side in `folder`.
 
     Args:
@@ -41,13 +41,14 @@ def found(
     superlink_port = superlink_port or max(port + 1, 1024)
     if superlink_port == port or superlink_port > 65535:
         raise InputError(f"The SuperLink cannot use port {superlink_port}. Choose another --superlink-port.")
-    coordinator, homes = CoordinatorHome(folder / COORDINATOR), [SiteHome(folder / name) for name in sites]
-    for home in (coordinator, *homes):
-        if home.path.exists():
-            raise InputError(f"{home.path} exists, and keys are never overwritten. Choose another folder.")
+    coordinator = CoordinatorFolder(folder / COORDINATOR)
+    site_folders = [SiteFolder(folder / name) for name in sites]
+    for party in (coordinator, *site_folders):
+        if party.path.exists():
+            raise InputError(f"{party.path} exists, and keys are never overwritten. Choose another folder.")
     try:
         authority = _write_coordinator(coordinator, sites, host, port, superlink_port)
-        for name, site in zip(sites, homes, strict=True):
+        for name, site in zip(sites, site_folders, strict=True):
             site.path.mkdir(mode=0o700)
             _render(site.settings_file, name=name, address=address)
             shutil.copyfile(authority, site.authority)
@@ -55,10 +56,10 @@ def found(
                 shutil.copyfile(make_key(site), coordinator.public_key(name))
     except OSError as error:
         raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another folder.") from None
-    return coordinator, homes
+    return coordinator, site_folders
 
 
-def make_key(site: SiteHome) -> Path:
+def make_key(site: SiteFolder) -> Path:
     """Give a site its key, and return the public half, which the coordinator needs."""
     try:
         make_site_key(site.private_key, site.public_key)
@@ -70,22 +71,25 @@ def make_key(site: SiteHome) -> Path:
 
 
 def _write_coordinator(
-    home: CoordinatorHome, sites: list[str], host: str, port: int, superlink_port: int
+    folder: CoordinatorFolder, sites: list[str], host: str, port: int, superlink_port: int
 ) -> Path:
     """Return the certificate that sites must trust."""
-    home.path.mkdir(mode=0o700, parents=True)
-    for inner in (home.tls, home.logs, home.public_key(sites[0]).parent):
+    folder.path.mkdir(mode=0o700, parents=True)
+    for inner in (folder.tls, folder.logs, folder.public_key(sites[0]).parent):
         inner.mkdir()
     _render(
-        home.settings_file, sites=sites, deadline=CoordinatorSettings.deadline, superlink_port=superlink_port
+        folder.settings_file,
+        sites=sites,
+        deadline=CoordinatorSettings.deadline,
+        superlink_port=superlink_port,
     )
-    _render(home.proxy_config, listen=_listening_address(host, port), superlink_port=superlink_port)
-    issue_certificate(home.tls, "superlink", ["localhost", LOOPBACK], _LOOPBACK_DAYS)
-    return issue_certificate(home.tls, "proxy", [host], _TRIAL_DAYS)
+    _render(folder.proxy_config, listen=_listening_address(host, port), superlink_port=superlink_port)
+    issue_certificate(folder.tls, "superlink", ["localhost", LOOPBACK], _LOOPBACK_DAYS)
+    return issue_certificate(folder.tls, "proxy", [host], _TRIAL_DAYS)
 
 
 def _listening_address(host: str, port: int) -> str:
-    """A trial stays on loopback. A public name may belong to a gateway, so any interface must do."""
+    """Loopback for a trial. Otherwise all interfaces, because the public name may be a gateway's."""
     if ":" in host:
         return f"[{host if is_loopback(host) else '::'}]:{port}"
     if is_loopback(host):

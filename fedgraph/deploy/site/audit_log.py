@@ -1,4 +1,4 @@
-"""The one way out of a site, and the log of all that took it."""
+"""`sent.jsonl`, the log of every answer that leaves a site."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from fedgraph.deploy.protocol import seal
+from fedgraph.deploy.protocol import encode_message
 from fedgraph.errors import RunError
 from fedgraph.federation.checkpoint.reader import sha256
 from fedgraph.federation.payload import Payload, named_tensors
@@ -16,13 +16,13 @@ from fedgraph.files import flush_to_disk
 from fedgraph.version import __version__
 
 
-def dispatch(log_file: Path, answer: Payload, about: Payload) -> bytes:
-    """The bytes to send, which are on record before they are returned.
+def log_and_encode(log_file: Path, answer: Payload, about: Payload) -> bytes:
+    """The bytes to send, which are returned only once their log entry is on disk.
 
     Args:
-        about: What the answer is to: the letter's `kind`, and its `run` and `round` if it has them.
+        about: The answered message's `kind`, and its `run` and `round` if it has them.
     """
-    content = seal(answer)
+    content = encode_message(answer)
     tensors = [
         {
             "name": "/".join(path),
@@ -38,7 +38,7 @@ def dispatch(log_file: Path, answer: Payload, about: Payload) -> bytes:
         **about,
         "bytes": len(content),
         "sha256": sha256(content),
-        "values": {"version": __version__} | _plain(answer),
+        "values": {"version": __version__} | _without_tensors(answer),
         "tensors": tensors,
     }
     try:
@@ -53,11 +53,11 @@ def dispatch(log_file: Path, answer: Payload, about: Payload) -> bytes:
     return content
 
 
-def _plain(value: Any) -> Any:
+def _without_tensors(value: Any) -> Any:
     """All of a payload but its tensors. The confusion matrix is a metric, and so is written out."""
     if isinstance(value, dict):
         items = ((key, item.tolist() if key == "confusion" else item) for key, item in value.items())
-        return {key: _plain(item) for key, item in items if not isinstance(item, Tensor)}
+        return {key: _without_tensors(item) for key, item in items if not isinstance(item, Tensor)}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value if not isinstance(item, Tensor)]
+        return [_without_tensors(item) for item in value if not isinstance(item, Tensor)]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

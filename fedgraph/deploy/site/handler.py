@@ -1,4 +1,4 @@
-"""A site's side of the federation: a letter in, an answer out, whatever carries them."""
+"""Handles the coordinator's requests at a site."""
 
 import re
 import time
@@ -12,10 +12,10 @@ import torch
 from fedgraph.config import RunConfig
 from fedgraph.config.fields import build
 from fedgraph.console import log
-from fedgraph.deploy.protocol import Plan, Terms, unseal
-from fedgraph.deploy.provisioning.folders import SiteHome
-from fedgraph.deploy.site.audit_log import dispatch
-from fedgraph.deploy.site.local_data import Holding
+from fedgraph.deploy.protocol import EnrolmentSettings, Plan, decode_message
+from fedgraph.deploy.provisioning.folders import SiteFolder
+from fedgraph.deploy.site.audit_log import log_and_encode
+from fedgraph.deploy.site.local_data import LocalData
 from fedgraph.deploy.site.run_folder import SiteRun, initial_weights
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.host import ClientHost
@@ -33,7 +33,7 @@ from fedgraph.version import __version__
 
 
 @dataclass(frozen=True)
-class Choices:
+class SiteOptions:
     """What a site decides for itself. None leaves it to the coordinator.
 
     Attributes:
@@ -49,8 +49,8 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class _Part:
-    """This site's part in one run."""
+class _ActiveRun:
+    """What this site keeps loaded for one run."""
 
     plan: Plan
     config: RunConfig
@@ -59,110 +59,110 @@ class _Part:
 
 
 class Site:
-    """Holds nothing that is not on disk or in the next letter, so it may be restarted at any time.
+    """Answers messages. All that it needs is on disk or in the message, so it can restart at any time.
 
     Attributes:
-        ending: Once there is no more to do: the folder of the finished run, or why the site must stop.
+        outcome: None while the site takes part. Then its finished run's folder, or why it must stop.
     """
 
-    def __init__(self, home: SiteHome, choices: Choices) -> None:
-        self.ending: RunFolder | InputError | None = None
-        self._home, self._choices, self._name = home, choices, home.settings.name
-        self._device = resolve_device(choices.device)
-        self._part: _Part | None = None
-        self._held: tuple[Terms, Holding] | None = None
+    def __init__(self, folder: SiteFolder, options: SiteOptions) -> None:
+        self.outcome: RunFolder | InputError | None = None
+        self._folder, self._options, self._name = folder, options, folder.settings.name
+        self._device = resolve_device(options.device)
+        self._active: _ActiveRun | None = None
+        self._loaded: tuple[EnrolmentSettings, LocalData] | None = None
 
     def answer(self, content: bytes) -> bytes:
-        letter = unseal(content) or {"version": "(unknown)"}
-        about = {"kind": letter.get("kind")}
+        message = decode_message(content) or {"version": "(unknown)"}
+        about = {"kind": message.get("kind")}
         try:
-            answer = self._handle(letter, about)
+            answer = self._handle(message, about)
         except InputError as error:
-            self.ending, answer = error, {"failure": "input"}
+            self.outcome, answer = error, {"failure": "input"}
         except RunError as error:
             log.warning("%s", error)
             answer = {"failure": "training"}
         except Exception:  # the next round may well succeed, as after a full GPU
-            log.warning("This site sits the exchange out, after an error.\n%s", traceback.format_exc())
+            log.warning("This site skips the exchange, after an error.\n%s", traceback.format_exc())
             answer = {"failure": "error"}
-        return dispatch(self._home.sent_log, answer, about)
+        return log_and_encode(self._folder.sent_log, answer, about)
 
-    def _handle(self, letter: Payload, about: Payload) -> Payload:
+    def _handle(self, message: Payload, about: Payload) -> Payload:
         started = time.monotonic()
-        if letter["version"] != __version__:
+        if message["version"] != __version__:
             raise InputError(
-                f"The coordinator runs fedgraph {letter['version']}, and this site {__version__}. "
+                f"The coordinator runs fedgraph {message['version']}, and this site {__version__}. "
                 "Install the coordinator's version, and join again."
             )
-        if letter["kind"] == "ping":
+        if message["kind"] == "ping":
             return {}
-        if letter["kind"] == "refuse":
-            self.ending = InputError(letter["reason"])
+        if message["kind"] == "refuse":
+            self.outcome = InputError(message["reason"])
             return {}
-        if letter["kind"] == "enrol":
-            terms = Terms(**letter["terms"])
-            backend = resolve_backend(self._choices.backend or terms.backend, self._device)
-            return {"profile": vars(self._holding(terms).profile(backend))}
+        if message["kind"] == "enrol":
+            settings = EnrolmentSettings(**message["terms"])
+            backend = resolve_backend(self._options.backend or settings.backend, self._device)
+            return {"profile": vars(self._local_data(settings).profile(backend))}
 
-        plan = Plan(**letter["plan"])
+        plan = Plan(**message["plan"])
         about["run"] = plan.run
-        if self._part is None or self._part.plan != plan:
-            self._part = self._take_part(plan, letter["pretrained"])
-        if letter["kind"] == "finish":
-            self.ending = self._part.run.folder
+        if self._active is None or self._active.plan != plan:
+            self._active = self._load_run(plan, message["pretrained"])
+        if message["kind"] == "finish":
+            self.outcome = self._active.run.folder
             return {}
-        request = Request(**letter["request"])
+        request = Request(**message["request"])
         about["round"] = request.round_number
-        return self._serve(self._part, request, started)
+        return self._serve(self._active, request, started)
 
-    def _serve(self, part: _Part, request: Request, started: float) -> Payload:
+    def _serve(self, active: _ActiveRun, request: Request, started: float) -> Payload:
         accepted = request.state.get("name", "")
-        own = replace(request, state=part.run.states.get(accepted), attention=request.final)
-        with reproducible_torch(part.config.threads or 1), retained_heap():
-            response = part.host.serve(own)
+        own = replace(request, state=active.run.states.get(accepted), attention=request.final)
+        with reproducible_torch(active.config.threads or 1), retained_heap():
+            response = active.host.serve(own)
         state = response.state
-        name = None if state is None else part.run.states.put(state, request.round_number, accepted)
+        name = None if state is None else active.run.states.put(state, request.round_number, accepted)
         # The attention map comes from a handful of clips, and a record may hold APFL's α. Both stay here.
         reply = dict(response.reply)
         if request.kind == "score":
             reply.pop("attention", None)
         record = {key: value for key, value in response.record.items() if key == "loss"}
         traffic = size_in_bytes(request.message), size_in_bytes(reply)
-        part.run.note(request, response, time.monotonic() - started, *traffic)
+        active.run.record_exchange(request, response, time.monotonic() - started, *traffic)
         if request.kind == "train":
             loss = f", training loss {record['loss']:.3f}" if record else ""
-            log.info("Round %d/%d%s", request.round_number, part.config.train.rounds, loss)
+            log.info("Round %d/%d%s", request.round_number, active.config.train.rounds, loss)
         return {"reply": reply, "record": record, "state": name, "seconds": time.monotonic() - started}
 
-    def _holding(self, terms: Terms) -> Holding:
-        if self._held is None or self._held[0] != terms:
-            self._held = terms, Holding.load(self._name, self._choices.data, terms)
-        return self._held[1]
+    def _local_data(self, settings: EnrolmentSettings) -> LocalData:
+        if self._loaded is None or self._loaded[0] != settings:
+            self._loaded = settings, LocalData.load(self._name, self._options.data, settings)
+        return self._loaded[1]
 
-    def _take_part(self, plan: Plan, sent: Payload | None) -> _Part:
-        choices, agreed = self._choices, build(RunConfig, plan.config)
-        holding = self._holding(Terms(**plan.terms))
+    def _load_run(self, plan: Plan, sent: Payload | None) -> _ActiveRun:
+        options, planned = self._options, build(RunConfig, plan.config)
+        local = self._local_data(EnrolmentSettings(**plan.terms))
         config = replace(
-            agreed,
-            data=holding.data.config,
-            device=choices.device,
-            backend=choices.backend or agreed.backend,
-            threads=choices.threads or agreed.threads or torch.get_num_threads(),
+            planned,
+            data=local.data.config,
+            device=options.device,
+            backend=options.backend or planned.backend,
+            threads=options.threads or planned.threads or torch.get_num_threads(),
         )
-        data = holding.client_data(config, plan)
+        data = local.client_data(config, plan)
         trained = own_classes(config, [data]).get(self._name)
         description = DataDescription(
-            layout=holding.data.layout,
+            layout=local.data.layout,
             classes=plan.classes,
             clients=[replace(data.client, index=0)],
-            synthetic=holding.data.synthetic,
-            fingerprints=holding.fingerprints | {"run": plan.run},
+            synthetic=local.data.synthetic,
+            fingerprints=local.fingerprints | {"run": plan.run},
             # `predict` looks under the empty name when it is given no client.
             own_classes={self._name: trained, "": trained} if trained else {},
-            shared_subjects=holding.data.shared_subjects,
-            file_layouts=holding.data.store.file_layouts,
+            shared_subjects=local.data.shared_subjects,
+            file_layouts=local.data.store.file_layouts,
         )
-        path = choices.out or self._home.runs / _folder_name(config, plan)
+        path = options.out or self._folder.runs / _folder_name(config, plan)
         pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)
         run = assemble(config, description, Backend.on(self._device, config.backend), pretrained)
         site_run = SiteRun(path, run.config, run.setup, sent)
@@ -171,7 +171,7 @@ class Site:
             f"test clips of this site\nbackend: {run.setup.backend}\nrun folder: {path}"
         )
         host = ClientHost(run.method, ModelPool(run.method.task, self._device, config.precision), [data])
-        return _Part(plan, config, host, site_run)
+        return _ActiveRun(plan, config, host, site_run)
 
 
 def _folder_name(config: RunConfig, plan: Plan) -> str:

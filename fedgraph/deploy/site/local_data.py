@@ -13,7 +13,7 @@ from fedgraph.data.federated import FederatedData, load_federated_data
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.deploy.coordinator.enrolment import layout_difference
-from fedgraph.deploy.protocol import Plan, Profile, Terms
+from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.runs.clients import client_data, divide_clips
 from fedgraph.skeleton import Layout
@@ -21,29 +21,34 @@ from fedgraph.training.client import Client, ClientData
 
 
 @dataclass(frozen=True)
-class Holding:
+class LocalData:
+    """The loaded data, and this site's training and test clips in it."""
+
     data: FederatedData
     split: ClientSplit
 
     @classmethod
-    def load(cls, site: str, own: dict[str, Any], terms: Terms) -> Self:
-        """Split the clips that `own`, the site's `data.*` keys, names.
+    def load(cls, site: str, own: dict[str, Any], settings: EnrolmentSettings) -> Self:
+        """Load and split the clips that are named by `own`, the site's `data.*` keys.
 
-        All of them are the site's, unless they have a client of its name among others, as in a trial.
+        If the data has a client of the site's name, as in a trial, the site takes that client's clips.
+        Otherwise it takes all.
         """
-        config = load_config(base={"data": terms.data | own}).data
-        data = load_federated_data(config, terms.seed)
-        shares = {split.name: split for split in data.clients}
-        if site in shares and ("clients_by" in own or data.config.clients_by in ("site", "theme")):
-            if len(shares) > 1:
+        config = load_config(base={"data": settings.data | own}).data
+        data = load_federated_data(config, settings.seed)
+        by_client = {split.name: split for split in data.clients}
+        if site in by_client and ("clients_by" in own or data.config.clients_by in ("site", "theme")):
+            if len(by_client) > 1:
                 log.info(
-                    "The data has %d clients, and this site takes the one called '%s'.", len(shares), site
+                    "The data has %d clients, and this site takes the one called '%s'.", len(by_client), site
                 )
-            return cls(data, shares[site])
+            return cls(data, by_client[site])
         if "clients_by" in own:
-            raise unknown_name(f"client by {config.clients_by}", site, shares)
-        if data.config.clients_by in ("site", "theme") and len(shares) > 1:
-            log.warning("The data has the clients %s. All count as this site, '%s'.", ", ".join(shares), site)
+            raise unknown_name(f"client by {config.clients_by}", site, by_client)
+        if data.config.clients_by in ("site", "theme") and len(by_client) > 1:
+            log.warning(
+                "The data has the clients %s. All count as this site, '%s'.", ", ".join(by_client), site
+            )
         train = np.sort(np.concatenate([split.train for split in data.clients]))
         test = np.sort(np.concatenate([split.test for split in data.clients]))
         whole = replace(data.config, clients_by="iid", clients=1)
@@ -72,13 +77,13 @@ class Holding:
 
     def client_data(self, config: RunConfig, plan: Plan) -> ClientData:
         """The clips, labelled with the run's classes, if they are still what the site enrolled with."""
-        agreed, classes = Client(**plan.client), [fold(name) for name in plan.classes]
-        if agreed.name != self.split.name:
+        planned, classes = Client(**plan.client), [fold(name) for name in plan.classes]
+        if planned.name != self.split.name:
             raise InputError(
-                f"The coordinator knows this site's key as '{agreed.name}', but site.yaml says "
+                f"The coordinator knows this site's key as '{planned.name}', but site.yaml says "
                 f"'{self.split.name}'. Correct that name, or ask the coordinator to check its keys folder."
             )
-        clips = divide_clips(config, self.split, agreed.index)
+        clips = divide_clips(config, self.split, planned.index)
         changes = [f"has the new class '{name}'" for name in self.data.classes if fold(name) not in classes]
         changes += [
             f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"

@@ -1,4 +1,4 @@
-"""A site's folder of one run. Finished, it is a run folder with one client, which `predict` can read."""
+"""A site's folder of one run. Once finished, `predict` reads it as a run with one client."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fedgraph.config import RunConfig
-from fedgraph.deploy.site.state_store import StateShelf
+from fedgraph.deploy.site.state_store import StateStore
 from fedgraph.errors import InputError
 from fedgraph.federation.checkpoint.reader import (
     GENERAL_MODEL,
@@ -40,12 +40,12 @@ def initial_weights(folder: Path, wanted_digest: str, sent: Weights | None) -> W
 
 
 class SiteRun:
-    """Opens the folder, or starts it. `setup.fingerprints` tells this run from any other."""
+    """Opens the folder, or starts it. `setup.fingerprints` distinguishes this run from any other."""
 
     def __init__(
         self, path: Path, config: RunConfig, setup: Setup, sent_weights: Weights | None = None
     ) -> None:
-        self.folder, self.states = RunFolder(path), StateShelf(path / "state")
+        self.folder, self.states = RunFolder(path), StateStore(path / "state")
         self._config, self._setup, self._site = config, setup, setup.clients[0].name
         if self.folder.started:
             stored = self.folder.setup().fingerprints
@@ -64,8 +64,10 @@ class SiteRun:
                 with replacing(path / _INITIAL_FILE) as partial:
                     partial.write_bytes(encode(sent_weights))
 
-    def note(self, request: Request, response: Response, seconds: float, received: int, sent: int) -> None:
-        """Add an exchange to this site's own metrics. The last scoring also leaves the model."""
+    def record_exchange(
+        self, request: Request, response: Response, seconds: float, received: int, sent: int
+    ) -> None:
+        """Add an exchange to this site's own metrics. The last scoring also stores the model."""
         number = request.round_number
         records = {each["round"]: each for each in self._records() if each["round"] <= number}
         if request.kind == "train" or number not in records:
@@ -82,7 +84,7 @@ class SiteRun:
             scores = {self._site: response.reply | {"predictions": response.predictions}}
             record["test"] = scores_record(scores)
         if request.final:
-            self._keep_model(list(records.values()), scores, response.model)
+            self._store_model(list(records.values()), scores, response.model)
         write_text(self.folder.metrics_file, _lines(list(records.values())))
 
     def _records(self) -> list[Record]:
@@ -94,7 +96,7 @@ class SiteRun:
                 f"{path} is damaged. It holds only this site's past figures: move it away, and join again."
             ) from None
 
-    def _keep_model(self, records: list[Record], scores: Payload, model: Payload | None) -> None:
+    def _store_model(self, records: list[Record], scores: Payload, model: Payload | None) -> None:
         *earlier, last = records
         # A site has no checkpoint of the round before, so its metrics stand in for one.
         write_text(self.folder.metrics_file, _lines(earlier))

@@ -1,4 +1,4 @@
-"""A site's personal state, on its own disk."""
+"""Stores a site's personal state on its own disk."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _SUFFIX = ".safetensors"
 
 
 @dataclass(frozen=True)
-class StateShelf:
+class StateStore:
     """States by name. A name is a round and a digest, so a repeated round overwrites nothing.
 
     The empty state has the empty name.
@@ -36,7 +36,8 @@ class StateShelf:
     def put(self, state: Payload, round_number: int, accepted: str) -> str:
         """Store a state that was trained from `accepted`, and return its name once it is safely on disk.
 
-        Beside those two, only the state before `accepted` stays, for a coordinator that loses a checkpoint.
+        Older states are deleted, except the one before `accepted`: a coordinator whose last checkpoint is
+        damaged goes back to it.
         """
         if not state:
             return ""

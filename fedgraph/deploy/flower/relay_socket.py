@@ -12,7 +12,7 @@ SOCKET_VARIABLE = "FEDGRAPH_RELAY"
 
 
 def listen(environment: Mapping[str, str]) -> socket.socket:
-    """The socket that relays in `environment` connect to. It lies in a folder that only its owner enters."""
+    """The socket that relays in `environment` connect to. Only its owner can access its folder."""
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(environment[SOCKET_VARIABLE])
     listener.listen()

@@ -1,4 +1,4 @@
-"""Runs a command for as long as standard input stays open: `python tether.py COMMAND...`.
+"""Runs a command for as long as standard input stays open: `python supervisor.py COMMAND...`.
 
 The system closes that pipe however its owner dies, so no server outlives a killed `serve` or `join`.
 """
@@ -16,16 +16,16 @@ _GRACE_SECONDS = 8
 def main() -> None:
     child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
 
-    def stop_when_released() -> None:
+    def stop_when_input_closes() -> None:
         os.read(0, 1)
         child.terminate()
         with suppress(subprocess.TimeoutExpired):
             child.wait(_GRACE_SECONDS)
         child.kill()
 
-    threading.Thread(target=stop_when_released, daemon=True).start()
+    threading.Thread(target=stop_when_input_closes, daemon=True).start()
     code = child.wait()
-    # Whatever the command started goes with it.
+    # Kill the processes that the command started, too.
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     sys.exit(code)
