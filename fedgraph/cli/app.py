@@ -1,5 +1,6 @@
 """The command tree, and the exit codes."""
 
+import errno
 import sys
 
 import typer
@@ -19,6 +20,11 @@ from fedgraph.cli import (
 )
 from fedgraph.console import show_notices
 from fedgraph.errors import InputError, RunError
+
+_STORAGE_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room on the disk, and try again."),
+    **dict.fromkeys((errno.EROFS, errno.EACCES, errno.EPERM), "Check its permissions, or work on a copy."),
+}
 
 app = typer.Typer(
     help="Federated skeleton action recognition on PyTorch Geometric.",
@@ -51,3 +57,9 @@ def main() -> None:
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno not in _STORAGE_REMEDIES:
+            raise
+        place = f" at {error.filename}" if error.filename else ""
+        print(f"Error: {error.strerror}{place}. {_STORAGE_REMEDIES[error.errno]}", file=sys.stderr)
+        sys.exit(1)

@@ -1,6 +1,7 @@
 """`fedgraph predict`"""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -31,11 +32,20 @@ def command(
         int | None, Option(min=1, help="Frames between windows. Half a window by default.")
     ] = None,
     top: Annotated[int, Option(min=1, help="Give this many of the likeliest classes.")] = 1,
+    person: Annotated[
+        int | None, Option(min=1, help="The track to label, as `data show` numbers them.")
+    ] = None,
+    picture_size: Annotated[
+        str | None, Option(metavar="WxH", help="For coordinates that are fractions of a picture.")
+    ] = None,
+    up: Annotated[str | None, Option(help="The clips' upward axis, if it is not the layout's.")] = None,
+    length_unit: Annotated[str | None, Option(help="m, cm or mm. Clips are converted to metres.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Label recordings with a run's model, read and preprocessed as its training clips were."""
     if stride and not window:
         raise InputError("--stride is the step of a timeline. Add --window FRAMES, or leave it out.")
+    reading = {"size": _size(picture_size), "person": person, "up": up, "length_unit": length_unit}
     from fedgraph.prediction import load
 
     predictor = load(run, client)
@@ -50,16 +60,23 @@ def command(
             if window:
                 rows += [
                     {"path": path, "start": each.start, "end": each.end, **_fields(each.prediction, top)}
-                    for each in predictor.timeline(path, window, stride, layout)
+                    for each in predictor.timeline(path, window, stride, layout, **reading)
                 ]
             else:
-                rows.append({"path": path, **_fields(predictor.predict(path, layout), top)})
+                rows.append({"path": path, **_fields(predictor.predict(path, layout, **reading), top)})
         except InputError as error:
             failures.append(str(error))
     if rows:
         stdout.print(json.dumps(rows, indent=2) if as_json else "\n".join(_lines(rows)))
     if failures:
         raise InputError("\n".join(dict.fromkeys(failures)))
+
+
+def _size(text: str | None) -> tuple[int, int] | None:
+    found = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", text or "", re.IGNORECASE)
+    if text and not found:
+        raise InputError(f"--picture-size is '{text}'. Write the width and height in pixels, as 1920x1080.")
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def _fields(prediction: "Prediction | None", top: int) -> Row:

@@ -9,6 +9,7 @@ import numpy as np
 from fedgraph.config.data import PREPROCESS_DEFAULTS, DataConfig
 from fedgraph.console import log
 from fedgraph.data.arrays import Indices
+from fedgraph.data.checks.bodies import Bodies, evenly_spaced
 from fedgraph.data.checks.duplicates import across_split, check_duplicates
 from fedgraph.data.checks.split import check_clients, check_split
 from fedgraph.data.datasets import get_dataset
@@ -20,6 +21,7 @@ from fedgraph.data.transforms.joint_matching import missing_joints
 from fedgraph.skeleton import Layout
 
 _SKIPPED_SHOWN = 5
+_CLIPS_MEASURED = 200
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ class FederatedData:
         subjects = self.store.subjects
         trained = {name for client in self.clients for name in subjects[client.train] if name}
         return any(name in trained for client in self.clients for name in subjects[client.test])
+
+    def bodies(self) -> Bodies | None:
+        """The typical body of the training clips, which `predict` compares a clip with."""
+        train = np.concatenate([client.train for client in self.clients]).tolist()
+        return Bodies.measure(map(self.store.clip, evenly_spaced(train, _CLIPS_MEASURED)), self.layout)
 
     def narrowed(self, layout: Layout) -> Self:
         """With only the joints of `layout`, matched by name, if the clips have them all."""

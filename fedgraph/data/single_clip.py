@@ -1,5 +1,6 @@
 """Reading one recording on its own, by the same steps as the clips of a data set."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -53,7 +54,8 @@ def all_tracks(store: ClipStore, index: int, config: DataConfig) -> Floats:
         return store.clip(index)
     part = store.tag("part")[index]
     start, _, end = part.removeprefix("#").partition("-")
-    recording = read_path(Path(source.removesuffix(part)), declared)
+    options = Options(**json.loads(store.tag("options")[index] or "{}"))
+    recording = read_path(Path(source.removesuffix(part)), declared, options)
     return tracks_within(recording, store.layout, int(start or 0), int(end) if end else None)
 
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,10 @@ from numpy.typing import ArrayLike
 
 from fedgraph.console import log, progress_bar
 from fedgraph.data.batching import collate
+from fedgraph.data.checks.bodies import check_clip
+from fedgraph.data.formats.common.finishing import Options
 from fedgraph.data.formats.detection import read_array
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
@@ -24,6 +28,7 @@ from fedgraph.text import first_few
 Clip = str | os.PathLike[str] | ArrayLike
 
 _BATCH_SIZE = 16
+_OPTIONS = {"up_axis": "--up", "picture_size": "--picture-size", "dropped_tracks": "--person"}
 
 
 @dataclass(frozen=True)
@@ -68,14 +73,20 @@ class Predictor:
         self.classes = run.classes
         self.layout = run.layout
         self.synthetic = run.setup.synthetic
+        self._bodies = run.setup.bodies
         self._dataset = run.config.data.dataset
         self._sources = source_layouts(run.layout, run.setup.file_layouts)
         self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
         self._allowed = run.setup.own_classes.get(client or "", list(range(len(run.classes))))
 
-    def predict(self, clip: Clip, layout: LayoutLike | None = None) -> Prediction:
-        """The label of a whole clip. `layout` is needed only for bare joints in a layout new to the run."""
-        recording = self._read(clip, layout)
+    def predict(self, clip: Clip, layout: LayoutLike | None = None, **options: Any) -> Prediction:
+        """The label of a whole clip.
+
+        Args:
+            layout: Needed only for bare joints in a layout that is new to the run.
+            **options: `size` (width, height), `person`, `up` and `length_unit`, as in a manifest.
+        """
+        recording = self._read(clip, layout, Options(**options))
         (prediction,) = self._predict(recording, [recording.span()])
         if prediction is None:
             raise InputError(f"{recording.name} has no frame with a person in it. Check the recording.")
@@ -84,13 +95,18 @@ class Predictor:
     __call__ = predict
 
     def timeline(
-        self, clip: Clip, window: int, stride: int | None = None, layout: LayoutLike | None = None
+        self,
+        clip: Clip,
+        window: int,
+        stride: int | None = None,
+        layout: LayoutLike | None = None,
+        **options: Any,
     ) -> list[Window]:
         """A label for each run of `window` frames. They start `stride` apart: by default, half a window."""
         stride = max(window // 2, 1) if stride is None else stride
         if min(window, stride) < 1:
             raise InputError(f"The window is {window} and the stride {stride}. Both must be 1 frame or more.")
-        recording = self._read(clip, layout)
+        recording = self._read(clip, layout, Options(**options))
         frames = recording.frames
         last = max(len(frames) - window, 0)
         spans = [range(len(frames))[start : start + window] for start in (*range(0, last, stride), last)]
@@ -99,12 +115,12 @@ class Predictor:
             for span, prediction in zip(spans, self._predict(recording, spans), strict=True)
         ]
 
-    def _read(self, clip: Clip, layout: LayoutLike | None) -> Recording:
+    def _read(self, clip: Clip, layout: LayoutLike | None, options: Options) -> Recording:
         declared = self._sources if layout is None else [get_layout(layout)]
         if isinstance(clip, str | os.PathLike):
-            recording = read_like(self._dataset, Path(clip).expanduser(), declared)
+            recording = read_like(self._dataset, Path(clip).expanduser(), declared, options)
         else:
-            recording = read_array(clip, "The clip", declared)
+            recording = read_array(clip, "The clip", declared, options)
         own = recording.layout
         if missing := missing_joints(own, self.layout):
             raise InputError(
@@ -113,7 +129,7 @@ class Predictor:
                 f"{first_few(missing, 5)}. Record it as the training "
                 "clips were, or train on the joints that both have."
             )
-        for notice in recording.notices:
+        for notice in self._notices(recording, options):
             log.warning("%s", notice.message)
         if own.name not in {source.name for source in self._sources}:
             log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
@@ -122,6 +138,19 @@ class Predictor:
                 "%s is 2D. If the run was trained on 3D clips, its label is unreliable.", recording.name
             )
         return recording
+
+    def _notices(self, recording: Recording, options: Options) -> list[Notice]:
+        """The reader's warnings, and those about a body that is unlike the training clips'."""
+        found = {}
+        people, _ = recording.people(recording.span())
+        if self._bodies and people:
+            clip = convert_clip(people[0].coordinates[None], recording.layout, self.layout)
+            up = options.up or recording.layout.up
+            found = {
+                each.kind: each for each in check_clip(clip, self.layout, recording.name, up, self._bodies)
+            }
+        own = [notice for notice in recording.notices if notice.kind not in found]
+        return [*map(_with_option, own), *found.values()]
 
     def _predict(self, recording: Recording, spans: Sequence[range]) -> list[Prediction | None]:
         predictions: list[Prediction | None] = []
@@ -142,6 +171,12 @@ class Predictor:
         names = [self.classes[index] for index in self._allowed]
         for row in logits[:, self._allowed].double().softmax(dim=1).tolist():
             yield Prediction(dict(sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])))
+
+
+def _with_option(notice: Notice) -> Notice:
+    """A reader's remedy names a column of the manifest. Here, an option does the same."""
+    option = _OPTIONS.get(notice.kind)
+    return replace(notice, message=f"{notice.message} For `predict`, pass {option}.") if option else notice
 
 
 def load(run: str | os.PathLike[str], client: str | None = None) -> Predictor:

@@ -49,6 +49,7 @@ class Experiment(Run):
             own_classes=own_classes(config, held),
             shared_subjects=data.shared_subjects,
             file_layouts=data.store.file_layouts,
+            bodies=data.bodies(),
         )
         run = assemble(config, description, Backend.on(device, config.backend))
         held = _pooled(config, held) if run.method.pools_data else held

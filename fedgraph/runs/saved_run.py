@@ -2,16 +2,19 @@
 
 import json
 import os
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
-from fedgraph.config import load_config
+from fedgraph.config import RunConfig, load_config
+from fedgraph.console import log
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint, readable_checkpoints
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
+from fedgraph.runs.differences import config_facts, differences
 from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.model_builder import model_builder
 from fedgraph.runs.predictions import Predictions
@@ -27,12 +30,35 @@ class SavedRun:
         self._folder = RunFolder(self.path)
         if not self._folder.started:
             raise InputError(f"{self.path} is not a run folder. Pass the folder that `fedgraph run` named.")
-        self.config = load_config(base=self._folder.config_values())
         self.setup = self._folder.setup()
         self.layout = self.setup.layout
         self.classes = self.setup.classes
         self.client_names = [client.name for client in self.setup.clients]
         self.checkpoint: Checkpoint | None = next(readable_checkpoints(self._folder.checkpoints), None)
+        self.config = self._trained_config()
+
+    def _trained_config(self) -> RunConfig:
+        """That of `config.yaml`, or the checkpoint's copy if the file no longer describes the run."""
+        if self.checkpoint is None:
+            return load_config(base=self._folder.config_values())
+        trained = load_config(base=self.checkpoint.config)
+        try:
+            values = self._folder.config_values()
+            written = load_config(base=values)
+        except InputError as error:
+            fault = f"cannot be read:\n  {error}"
+        else:
+            old, new = config_facts(asdict(trained)), config_facts(asdict(written))
+            # A run that is being extended has more rounds in its file, and nothing else may differ.
+            if self.summary is None:
+                old["train.rounds"] = max(old["train.rounds"], new["train.rounds"])
+            if not (changes := differences(old | {"backend": new["backend"]}, new)):
+                return written
+            fault = f"has been edited:\n{changes}" if values else "is empty."
+        log.warning(
+            "%s %s\nUsing the configuration in the run's checkpoint.", self._folder.config_file, fault
+        )
+        return trained
 
     @cached_property
     def summary(self) -> dict[str, Any] | None:

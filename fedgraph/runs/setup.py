@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from fedgraph.data.checks.bodies import Bodies
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
@@ -20,6 +21,7 @@ class DataDescription:
         own_classes: Under `train.own_classes`, the classes that each client trains on.
         shared_subjects: Whether someone is in both the training and the held-out clips.
         file_layouts: The layouts of a folder's files. `predict` uses them for files that name none.
+        bodies: The training clips' typical body, which `predict` compares a clip with. Old runs lack it.
     """
 
     layout: Layout
@@ -30,6 +32,7 @@ class DataDescription:
     own_classes: dict[str, list[int]] = field(default_factory=dict)
     shared_subjects: bool = False
     file_layouts: list[Layout] = field(default_factory=list)
+    bodies: Bodies | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,4 +59,5 @@ class Setup(DataDescription):
         fields["layout"] = Layout.from_dict(values["layout"])
         fields["file_layouts"] = [Layout.from_dict(layout) for layout in values.get("file_layouts", ())]
         fields["clients"] = [Client(**client) for client in values["clients"]]
+        fields["bodies"] = Bodies(**values["bodies"]) if values.get("bodies") else None
         return cls(**fields)

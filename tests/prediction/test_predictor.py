@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 
@@ -126,3 +127,58 @@ def test_arrays_that_the_sites_ordered_differently_need_their_layout_named(tmp_p
     with pytest.raises(InputError, match="could be north or south"):
         predictor(data / "drumming1.npy")
     assert predictor(data / "drumming1.npy", layout=data / "south.yaml").label in LABELS
+
+
+@pytest.mark.parametrize(
+    ("factors", "warning", "remedy"),
+    [((-1, -1, 1), "pass --up=-y", ["--up=-y"]), (1000, "pass --length-unit mm", ["--length-unit", "mm"])],
+)
+def test_a_clip_unlike_the_runs_is_named_with_a_remedy_that_works(
+    cli, trained, tmp_path, factors, warning, remedy
+):
+    np.save(tmp_path / "usual.npy", perform("drumming", 50))
+    np.save(tmp_path / "odd.npy", perform("drumming", 50) * factors)
+    usual, odd, mended = (
+        cli("predict", trained.path, tmp_path / name, "--json", *options)
+        for name, options in (("usual.npy", []), ("odd.npy", []), ("odd.npy", remedy))
+    )
+    assert [result.stderr.count("Warning") for result in (usual, odd, mended)] == [0, 1, 0]
+    assert warning in odd.stderr
+    assert json.loads(mended.stdout)[0]["probability"] == pytest.approx(
+        json.loads(usual.stdout)[0]["probability"], abs=1e-4
+    )
+
+
+def test_a_clip_of_other_proportions_is_named(trained, caplog):
+    fedgraph.load(trained.path)(perform("tree_pose", 50) * (2.5, 1, 1))
+    assert "The clip has shoulders that measure" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("edit", "fault"),
+    [
+        (lambda text: text.replace("facing", "none"), "has been edited:\n  preprocess.normalise: was facing"),
+        (lambda text: "", "is empty"),
+        (lambda text: text + "[", "cannot be read"),
+    ],
+)
+def test_an_edited_config_is_named_and_changes_no_prediction(trained, tmp_path, caplog, edit, fault):
+    clip = perform("drumming", 50)
+    expected = fedgraph.load(trained.path)(clip)
+    assert "config.yaml" not in caplog.text
+    file = shutil.copytree(trained.path, tmp_path / "run") / "config.yaml"
+    file.write_text(edit(file.read_text()))
+    assert fedgraph.load(file.parent)(clip) == expected
+    assert f"{file} {fault}" in caplog.text
+
+
+@pytest.mark.parametrize(("code", "remedy"), [(errno.ENOSPC, "Make room"), (errno.EROFS, "work on a copy")])
+def test_a_full_or_read_only_disk_gets_a_message(cli, trained, clinic, monkeypatch, code, remedy):
+    def fail(*_, **__):
+        raise OSError(code, "The disk refuses", "some/file")
+
+    monkeypatch.setattr("fedgraph.report.page.write_report", fail)
+    monkeypatch.setattr("fedgraph.prediction.load", fail)
+    for arguments in (["report", trained.path], ["predict", trained.path, clinic / "drumming0.npy"]):
+        result = cli(*arguments)
+        assert (result.returncode, "some/file" in result.stderr, remedy in result.stderr) == (1, True, True)

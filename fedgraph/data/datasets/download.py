@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedgraph import __version__
 from fedgraph.console import log, progress_bar
 from fedgraph.errors import InputError, RunError
 from fedgraph.paths import cache_dir
+from fedgraph.version import __version__
 
 _RETRIES = 5
 

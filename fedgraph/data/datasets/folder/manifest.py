@@ -1,35 +1,38 @@
-"""`clips.csv`: one row per clip, with its label and subject."""
+"""Reads `clips.csv`, which has one row per clip with its label and subject."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import pairwise
+from typing import Any
 
-from fedgraph.console import log
+from fedgraph.data.datasets.folder import workbook
+from fedgraph.data.datasets.folder.cells import READING_COLUMNS, Time, parse_position, parse_split
 from fedgraph.data.formats.common.files import fold
-from fedgraph.data.formats.common.numbers import parse_whole_number
-from fedgraph.data.formats.common.tables import Row, Table, find_table
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
+from fedgraph.data.formats.common.tables import Table, find_table
+from fedgraph.data.notices import Notice
 from fedgraph.errors import InputError
-from fedgraph.text import snake_case
+from fedgraph.text import decode_text, snake_case
 
 MANIFEST = "clips.csv"
 MAX_MANIFEST_BYTES = 2**28
 REQUIRED = ("path", "label", "subject")
-OPTIONAL = ("site", "split", "start", "end", "layout")
+OPTIONAL = ("site", "split", "start", "end", "layout", *READING_COLUMNS)
 
 _OTHER_HEADINGS = {
     "file": "path",
     "file_name": "path",
     "filename": "path",
     "file_path": "path",
+    "frame_dir": "path",
     "subject_id": "subject",
     "site_id": "site",
     "start_frame": "start",
     "end_frame": "end",
 }
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 # What R, pandas, Excel and databases write for an empty cell. A class may be called "none".
 _EMPTY = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "-")
 
@@ -45,70 +48,139 @@ class Entry:
     site: str
     split: str
     layout: str
-    start: int | None
-    end: int | None
+    start: int | Time | None
+    end: int | Time | None
+    options: Options = NO_OPTIONS
+
+
+@dataclass(frozen=True)
+class Manifest:
+    entries: list[Entry]
+    notices: list[Notice]
 
 
 def column_names(header: list[str]) -> list[str]:
-    """The header, with `file` as `path` and so on, unless both are there."""
-    usual = (_OTHER_HEADINGS.get(heading, heading) for heading in header)
-    return [heading if name in header else name for heading, name in zip(header, usual, strict=True)]
+    """The header, with `file` as `path` and so on, unless another column has that name."""
+    names = list(header)
+    for other, usual in _OTHER_HEADINGS.items():
+        # A second name for the path is ambiguous, unless it is PYSKL's name for the clip.
+        if other in header and usual not in (names if other == "frame_dir" else header):
+            names = [usual if name == other else name for name in names]
+    return names
 
 
-def manifest_table(text: str, name: object) -> Table:
+def manifest_table(text: str, name: object, required: tuple[str, ...] = REQUIRED) -> Table:
     """The manifest's table, which is known to have each required column once."""
-
-    def with_columns(count: int) -> Table | None:
-        return find_table(text, name, lambda row: len({*column_names(row)} & {*REQUIRED}) >= count)
-
-    table = with_columns(len(REQUIRED)) or with_columns(len(REQUIRED) - 1)
+    table = _find(text, name, len(REQUIRED)) or _find(text, name, len(REQUIRED) - 1)
     if table is None:
-        raise InputError(f"{name} has no header with the columns {', '.join(REQUIRED)}. Add it at the top.")
+        raise InputError(f"{name} has no header with the columns {', '.join(required)}. Add it at the top.")
     columns = column_names(table.header)
     for column in (*REQUIRED, *OPTIONAL):
-        if columns.count(column) > 1:
+        if columns.count(column) > 1 and column not in READING_COLUMNS:
             raise InputError(f"{name}, line {table.line}: there are two columns '{column}'. Delete one.")
-        if column in REQUIRED and column not in columns:
+        if column in required and column not in columns:
             raise InputError(
                 f"{name}, line {table.line}: no column '{column}', only {', '.join(columns)}. Add it."
             )
+    _require_closed_quotes(table, text.split("\n"), name)
     return table
 
 
-def read_manifest(text: str, name: object) -> list[Entry]:
-    """The rows. Labels, subjects and sites that differ only in case or spacing get one spelling."""
-    table = manifest_table(text, name)
+def _require_closed_quotes(table: Table, lines: list[str], name: object) -> None:
+    """Two stray quotes make valid CSV, in which one cell holds all the rows between them."""
+    starts = [*(row.line for row in table.rows), len(lines) + 1]
+    for start, following in pairwise(starts):
+        if lines[start - 1].count('"') % 2 and any(
+            line.count(table.separator) >= len(table.header) - 1 and line.strip(table.separator)
+            for line in lines[start : following - 1]
+        ):
+            raise InputError(
+                f"{name}, line {start}: a quote is opened and not closed, so the rows below it would be "
+                "lost. Close the quote, or delete it."
+            )
+
+
+def _find(text: str, name: object, known_columns: int) -> Table | None:
+    return find_table(text, name, lambda row: len({*column_names(row)} & {*REQUIRED}) >= known_columns)
+
+
+def read_manifest(content: bytes, name: str, required: tuple[str, ...] = REQUIRED) -> Manifest:
+    """The rows of a CSV file or a workbook.
+
+    Labels, subjects and sites that differ only in case or spacing get one spelling.
+    """
+    table = manifest_table(_text(content, name), name, required)
     if not table.rows:
         raise InputError(f"{name} lists no clips. Add a row for each, under the header.")
     columns = column_names(table.header)
-    for column in set(columns) - {*REQUIRED, *OPTIONAL}:
-        if near := get_close_matches(column, set(OPTIONAL) - set(columns), n=1, cutoff=0.75):
-            log.warning(f"{name}: the column '{column}' is ignored. Did you mean '{near[0]}'?")
-
-    cells = {column: _cells(table.rows, columns, column) for column in (*REQUIRED, *OPTIONAL)}
+    cells = {column: _cells(table, column) for column in (*REQUIRED, *OPTIONAL)}
     for column in (*REQUIRED, "site", "split"):
         empty = [row for row, cell in zip(table.rows, cells[column], strict=True) if not cell]
-        if empty and (column in REQUIRED or len(empty) < len(table.rows)):
+        if empty and (column in required or len(empty) < len(table.rows)):
             written = empty[0].cells[columns.index(column)]
             state = f"'{written}', which counts as empty" if written else "empty"
             others = f" (and on {len(empty) - 1} more lines)" if len(empty) > 1 else ""
             raise InputError(
                 f"{name}, line {empty[0].line}: {column} is {state}{others}. Fill it in, or delete the row."
             )
+
+    warnings = list(_misspelt_columns(columns))
     for column in ("label", "subject", "site"):
         cells[column] = _one_spelling(cells[column])
-        _warn_of_similar_spellings(cells[column], column, name)
-    return [
+        warnings += _similar_spellings(cells[column], column)
+    for column, reason in _unrelated_columns(cells).items():
+        warnings.append(f"the column '{column}' is ignored, since {reason}. Correct it or rename it.")
+        cells[column] = [""] * len(table.rows)
+    entries = [
         _entry({column: values[index] for column, values in cells.items()}, row.line, name)
         for index, row in enumerate(table.rows)
     ]
+    return Manifest(entries, [Notice("manifest", f"{name}: {warning}", name) for warning in warnings])
 
 
-def _cells(rows: list[Row], columns: list[str], column: str) -> list[str]:
+def _text(content: bytes, name: str) -> str:
+    if not name.lower().endswith(workbook.SUFFIXES):
+        return decode_text(content, name)
+    sheets = workbook.sheets_as_text(content, name)
+    titles = [title for title, text in sheets.items() if _find(text, name, len(REQUIRED))]
+    titles = titles or [title for title, text in sheets.items() if _find(text, name, len(REQUIRED) - 1)]
+    if len(titles) > 1:
+        raise InputError(
+            f"{name} lists clips on the sheets '{titles[0]}' and '{titles[1]}'. Put all rows on one sheet, "
+            "with a site column if need be, and hide or delete the other."
+        )
+    return sheets[titles[0]] if titles else ""
+
+
+def _cells(table: Table, column: str) -> list[str]:
+    columns = column_names(table.header)
     if column not in columns:
-        return [""] * len(rows)
+        return [""] * len(table.rows)
     index = columns.index(column)
-    return ["" if row.cells[index] in _EMPTY else row.cells[index] for row in rows]
+    return ["" if row.cells[index] in _EMPTY else row.cells[index] for row in table.rows]
+
+
+def _misspelt_columns(columns: list[str]) -> Iterator[str]:
+    # `weight` is more likely the subject's than a misspelt `height`.
+    absent = sorted(set(OPTIONAL) - {*columns, "height"})
+    for column in sorted(set(columns) - {*REQUIRED, *OPTIONAL}):
+        if near := get_close_matches(column, absent, n=1, cutoff=0.75):
+            yield f"the column '{column}' is ignored. Did you mean '{near[0]}'?"
+
+
+def _unrelated_columns(cells: dict[str, list[str]]) -> dict[str, str]:
+    """The columns that have one of our names but hold something else, such as a subject's height."""
+    reasons = {
+        name: f"none of its cells is {column.allowed}"
+        for name, column in READING_COLUMNS.items()
+        if any(cells[name]) and not any(map(column.parse, cells[name]))
+    }
+    for name, other in (("width", "height"), ("height", "width")):
+        if any(cells[name]) and (other in reasons or not any(cells[other])):
+            reasons.setdefault(name, "a picture's size needs both width and height")
+    if len(set(cells["subject"])) > 1 and _one_spelling(cells["person"]) == cells["subject"]:
+        reasons["person"] = "it repeats the subject, where it should hold a track's number"
+    return reasons
 
 
 def _one_spelling(values: Iterable[str]) -> list[str]:
@@ -120,39 +192,53 @@ def _one_spelling(values: Iterable[str]) -> list[str]:
     return [spellings[fold(value)] for value in values]
 
 
-def _warn_of_similar_spellings(values: list[str], column: str, name: object) -> None:
+def _similar_spellings(values: list[str], column: str) -> Iterator[str]:
     """`007` and `7`, or `arm raise` and `arm_raise`, may be one or two. Only the user can tell."""
     alike = defaultdict(list)
     for value in sorted(set(values)):
         alike[snake_case(fold(value)).lstrip("0") or value].append(value)
     for first, *others in alike.values():
         if others:
-            log.warning(
-                f"{name}: {column} '{first}' and {column} '{others[0]}' count as two. "
-                "If they are one, write them alike."
-            )
+            pair = f"{column} '{first}' and {column} '{others[0]}'"
+            yield f"{pair} count as two. If they are one, write them alike."
 
 
 def _entry(cells: dict[str, str], line: int, name: object) -> Entry:
     where = f"{name}, line {line}"
     start, end = (
-        parse_whole_number(cells[column], f"{where}, {column}") if cells[column] else None
+        parse_position(cells[column], f"{where}, {column}") if cells[column] else None
         for column in ("start", "end")
     )
-    if end is not None and end <= (start or 0):
+    if start and end is not None and type(start) is not type(end):
+        raise InputError(f"{where}: one of start and end is a time and the other a frame. Write both alike.")
+    first, last = (each.seconds if isinstance(each, Time) else each for each in (start, end))
+    if last is not None and last <= (first or 0):
         raise InputError(
-            f"{where}: end {end} is not after start {start or 0}. The end frame is not included."
+            f"{where}: end {cells['end']} is not after start {cells['start'] or 0}. The end is not included."
         )
-    if cells["split"] and fold(cells["split"]) not in _SPLITS:
-        raise InputError(f"{where}: the split is '{cells['split']}'. Write train, val or test.")
     return Entry(
         line=line,
         path=cells["path"].strip('"'),  # Windows' "Copy as path" adds quotes
         label=cells["label"],
         subject=cells["subject"],
         site=cells["site"],
-        split=_SPLITS.get(fold(cells["split"]), ""),
+        split=parse_split(cells["split"], where) if cells["split"] else "",
         layout=cells["layout"],
         start=start,
         end=end,
+        options=_options(cells, where),
     )
+
+
+def _options(cells: dict[str, str], where: str) -> Options:
+    values: dict[str, Any] = {}
+    for name, column in READING_COLUMNS.items():
+        values[name] = column.parse(cells[name]) if cells[name] else None
+        if cells[name] and values[name] is None:
+            raise InputError(
+                f"{where}: {name} is '{cells[name]}'. Write {column.allowed}, or leave it empty."
+            )
+    size = values.pop("width"), values.pop("height")
+    if any(size) and not all(size):
+        raise InputError(f"{where}: only one of width and height is given. Fill in both, or neither.")
+    return Options(size=size if all(size) else None, **values)

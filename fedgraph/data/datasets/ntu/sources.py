@@ -103,6 +103,12 @@ def stgcn_arrays(arrays: list[File], beside: list[File], num_classes: int) -> So
 def ctrgcn_archive(file: File, num_classes: int) -> Source:
     def items() -> Iterator[Item]:
         labels = {side: ntu_arrays.read_ctrgcn_labels(file, side) for side in ("train", "test")}
+        for side in labels:
+            if not labels[side]:
+                raise InputError(
+                    f"x_{side} and y_{side} in {file.path} are empty. Export the archive again, with its "
+                    f"{side} clips."
+                )
         beyond = 0
         with progress_bar() as progress:
             task = progress.add_task("Reading NTU", total=sum(map(len, labels.values())))

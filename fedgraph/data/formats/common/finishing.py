@@ -11,8 +11,11 @@ from fedgraph.data.body.statistics import quantile, some_frames
 from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.data.tracking import Track
-from fedgraph.errors import InputError
+from fedgraph.data.transforms.axes import turning
+from fedgraph.errors import InputError, unknown_name
+from fedgraph.skeleton.layout import UP_AXES
 
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _USUAL_PERSONS = 2
 
 
@@ -24,17 +27,25 @@ class Options:
         size: The picture's width and height, for coordinates that are fractions of it.
         fps: The frame rate. It replaces the file's own.
         person: The one track to keep, counted from 1.
+        up: The file's upward axis, where it is not the layout's. The coordinates are turned onto that.
+        length_unit: One of `METRES`. The coordinates are converted to metres.
     """
 
     size: tuple[float, float] | None = None
     fps: float | None = None
     person: int | None = None
+    up: str | None = None
+    length_unit: str | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None and not (len(self.size) == 2 and all(0 < side < 1e6 for side in self.size)):
             raise InputError(f"The picture's size is {self.size}. Give its width and height in pixels.")
         if self.fps is not None and not 0 < self.fps < 1e6:
             raise InputError(f"The frame rate is {self.fps}. Give the number of frames in a second.")
+        if self.up not in (None, *UP_AXES):
+            raise unknown_name("up axis", self.up, UP_AXES)
+        if self.length_unit not in (None, *METRES):
+            raise unknown_name("length unit", self.length_unit, METRES)
 
 
 NO_OPTIONS = Options()
@@ -42,7 +53,7 @@ NO_OPTIONS = Options()
 
 def finish(recording: Recording, options: Options) -> Recording:
     """A recording as its format's reader returned it, cleaned and with `options` applied."""
-    recording = _without_outliers(recording)
+    recording = _converted(_without_outliers(recording), options)
     if options.fps:
         recording = replace(recording, fps=options.fps)
     if not recording.tracks:
@@ -82,6 +93,15 @@ def _without_outliers(recording: Recording) -> Recording:
         return recording
     notice = outlier_notice(recording.name, np.concatenate(points), sorted(frames))
     return replace(recording, tracks=tracks).with_notices(notice)
+
+
+def _converted(recording: Recording, options: Options) -> Recording:
+    """The recording with its layout's up axis and in metres, if `options` says that it has others."""
+    up, scale = options.up or recording.layout.up, METRES[options.length_unit or "m"]
+    if up == recording.layout.up and scale == 1:
+        return recording
+    matrix = turning(up, recording.layout.up) * np.float32(scale)
+    return replace(recording, tracks=[Track(t.frames, t.coordinates @ matrix) for t in recording.tracks])
 
 
 def _in_pixels(recording: Recording, size: tuple[float, float] | None) -> Recording:

@@ -1,3 +1,6 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -150,3 +153,95 @@ def test_a_class_that_is_only_tested_is_pointed_out(tmp_path, caplog):
     data = load(tmp_path, CLIPS | manifest(*rows, header=f"{HEADER},split"))
     assert "no training clips, so they score 0: wvae" in caplog.text
     assert data.shared_subjects
+
+
+def kinds(data):
+    return [notice.kind for notice in data.notices]
+
+
+def test_ids_that_restart_at_each_site(tmp_path):
+    rows = [f"{row[:-3]}{at % 2},{'ab'[at // 2]}" for at, row in enumerate(ROWS)]
+    write_files(tmp_path, CLIPS | manifest(*rows, header=f"{HEADER},site"))
+    loaded = [load(tmp_path, subject_ids=choice) for choice in (None, "shared", "per-site")]
+    assert ["subject_at_several_sites" in kinds(data) for data in loaded] == [True, False, False]
+    assert loaded[0].store.fingerprint == loaded[1].store.fingerprint
+    assert loaded[2].store.subjects.tolist() == ["a-0", "a-1", "b-0", "b-1"]
+
+
+def test_times_are_cut_at_the_frame_rate(tmp_path):
+    files = {"a.npy": npy(movement("smpl24", frames=40)), "b.npy": CLIPS["Clips/take0.npy"]}
+    header, other = f"{HEADER},start,end,fps", "b.npy,y,2,,,"
+    by_frames = load(tmp_path, files | manifest("a.npy,x,1,5,32,", other, header=header)).store
+    by_time = load(tmp_path, manifest("a.npy,x,1,0.5s,0:03.2,10", other, header=header)).store
+    assert by_time.fingerprint == by_frames.fingerprint
+    with pytest.raises(InputError, match=r"line 2: start or end is a time.* Add an fps column"):
+        load(tmp_path, manifest("a.npy,x,1,0.5s,,", other, header=header))
+
+
+def test_the_person_column_chooses_a_track(tmp_path):
+    pair = np.stack([movement("smpl24", seed=seed) for seed in range(2)])
+    header = f"{HEADER},person"
+    store = load(tmp_path, {"a.npy": npy(pair)} | manifest("a.npy,x,1,2", "a.npy,y,2,1", header=header)).store
+    for index, subject in enumerate(store.subjects):
+        assert_same(store.clip(index), pair[[2 - int(subject)]])
+    skipped = load(
+        tmp_path, manifest("a.npy,x,1,2", "a.npy,x,2,1", "a.npy,x,3,3", header=header)
+    ).store.skipped
+    assert "there is no person 3" in skipped[0].reason
+
+
+@pytest.mark.parametrize("last", [150_000, 1_999_999])
+def test_a_jump_in_frame_numbers_is_skipped_before_the_gap_is_allocated(tmp_path, last):
+    rows = [[number, *row] for number, row in zip((0, 1, last), kinect_rows(movement()), strict=False)]
+    files = {"jump.txt": table(rows).encode()} | {f"{n}.npy": npy(movement(seed=n)) for n in range(2)}
+    write_files(tmp_path, files | manifest("jump.txt,x,1", "0.npy,x,1", "1.npy,x,2"))
+    tracemalloc.start()
+    store = load(tmp_path, layout="ntu25").store
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [clip.path.rpartition("/")[2] for clip in store.skipped] == ["jump.txt"]
+    assert peak < 20 * 2**20
+
+
+def test_a_sentinel_is_a_missing_joint_and_its_clip_is_named_from_a_warm_cache_too(tmp_path):
+    clip = movement("smpl24")
+    clip[3, 7] = -9999
+    cold = load(tmp_path, CLIPS | {"Clips/take0.npy": npy(clip)} | manifest(*ROWS))
+    assert np.abs(cold.store.clip(0)).max() < 10
+    assert [n.path for n in cold.notices if n.kind == "outlier"] == [f"{tmp_path.as_posix()}/Clips/take0.npy"]
+    assert load(tmp_path).notices == cold.notices
+
+
+def pyskl_pickle():
+    annotations = [
+        {"frame_dir": f"videos/v{n}", "label": n % 2, "keypoint": movement(seed=n)[None].astype("f4")}
+        for n in range(5)
+    ]
+    return {"study.pkl": pickle.dumps({"split": {"train": ["videos/v0"]}, "annotations": annotations})}
+
+
+@pytest.mark.parametrize(
+    ("given", "header", "row"),
+    [
+        ("study.pkl", "frame_dir,subject", "videos/v{n},s{subject}"),
+        ("", "frame_dir,label,subject", "videos/v{n},{label},s{subject}"),
+        ("", HEADER, "study.pkl/videos/v{n},{label},s{subject}"),
+    ],
+)
+def test_a_pyskl_pickle_takes_its_subjects_from_a_manifest(tmp_path, given, header, row):
+    rows = [row.format(n=n, label=n % 2, subject=n // 2) for n in (0, 1, 2, 3, 9)]
+    write_files(tmp_path, pyskl_pickle() | manifest(*rows, header=header))
+    data = load(tmp_path / given, layout="ntu25")
+    assert (data.classes, data.store.labels.tolist()) == (["0", "1"], [0, 1, 0, 1])
+    assert data.store.subjects.tolist() == ["s0", "s0", "s1", "s1"]
+    assert_same(data.store.clip(3)[0], movement(seed=3))
+    assert "has 0 clips with this frame_dir" in data.store.skipped[0].reason
+    assert any(notice.message.endswith("are left out: videos/v4.") for notice in data.notices)
+
+
+def test_a_pyskl_pickle_without_a_manifest_says_what_to_write(tmp_path):
+    write_files(tmp_path, pyskl_pickle())
+    with pytest.raises(InputError, match=r"Write .*study.csv, with the columns frame_dir and subject"):
+        load(tmp_path / "study.pkl")
+    (tmp_path / "study.csv").write_text("frame_dir,subject\nvideos/v0,a\nvideos/v1,b")
+    assert len(load(tmp_path / "study.pkl", layout="ntu25").store) == 2

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fedgraph.data.datasets.folder.cells import Time
 from fedgraph.data.datasets.folder.manifest import Entry, read_manifest
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
 from fedgraph.errors import InputError
-from fedgraph.text import decode_text
 
 CLEAN = (
     "path,label,subject,split,end\na.npy,für zwei,007,train,30\nb.npy,squat,12,test,\nc.npy,squat,12,val,\n"
@@ -17,8 +18,12 @@ HEADER = "path,label,subject"
 
 
 def entries(text, encoding="utf-8"):
-    found = read_manifest(decode_text(text.encode(encoding), "clips.csv"), "clips.csv")
+    found = read_manifest(text.encode(encoding), "clips.csv").entries
     return [replace(entry, line=0) for entry in found]
+
+
+def warnings(text):
+    return " ".join(notice.message for notice in read_manifest(text.encode(), "clips.csv").notices)
 
 
 def test_a_clean_manifest():
@@ -74,6 +79,13 @@ def test_what_a_csv_writer_wrote_comes_back(labels, separator, quoting):
         (f"{HEADER}\na,sit, stand,c", "line 2: 4 cells"),
         (f"{HEADER},split\na,b,c,dev", "line 2: the split is 'dev'"),
         (f"{HEADER},start\na,b,c,1.500", "line 2, start: '1.500' can be read two ways"),
+        (f'{HEADER},note\na,b,c,ok\nd,b,c,"wobbly\ne,b,c,ok', "line 3: .*quote"),
+        (f'{HEADER},note\na,b,c,"\nd,b,c,"\ne,b,c,ok', "line 2: .*quote"),
+        (f"{HEADER},start\na,b,c,1:5", "line 2, start: .* Write a time as"),
+        (f"{HEADER},start,end\na,b,c,30,1:05", "line 2: one of start and end is a time"),
+        (f"{HEADER},up\na,b,c,y\na,b,c,down", "line 3: up is 'down'. Write x, y"),
+        (f"{HEADER},person\na,b,c,1\na,b,c,0", "line 3: person is '0'"),
+        (f"{HEADER},width,height\na,b,c,640,480\na,b,c,640,", "line 3: only one of width and height"),
         (f"{HEADER},start,end\na,b,c,5,5", "line 2: end 5 is not after start 5"),
     ],
 )
@@ -82,9 +94,43 @@ def test_a_fault_is_named_with_its_line(text, message):
         entries(text)
 
 
-def test_likely_typos_are_pointed_out_and_left_as_they_are(caplog):
-    found = entries(f"{HEADER},sight,spilt\na,arm raise,007,,\nb,arm_raise,7,,")
-    assert [(entry.label, entry.subject) for entry in found] == [("arm raise", "007"), ("arm_raise", "7")]
-    assert "subject '007' and subject '7' count as two" in caplog.text
-    assert "label 'arm raise' and label 'arm_raise' count as two" in caplog.text
-    assert "'spilt' is ignored. Did you mean 'split'?" in caplog.text
+def test_likely_typos_are_pointed_out_and_left_as_they_are():
+    text = f"{HEADER},sight,spilt,weight\na,arm raise,007,,\nb,arm_raise,7,,"
+    assert [(each.label, each.subject) for each in entries(text)] == [
+        ("arm raise", "007"),
+        ("arm_raise", "7"),
+    ]
+    assert "subject '007' and subject '7' count as two" in warnings(text)
+    assert "label 'arm raise' and label 'arm_raise' count as two" in warnings(text)
+    assert "'spilt' is ignored. Did you mean 'split'?" in warnings(text)
+    assert "weight" not in warnings(text)
+
+
+def test_a_note_of_several_lines_is_one_cell():
+    assert len(entries(f'{HEADER},note\na,b,c,"tired,\nbut fine"\nd,b,c,ok')) == 2
+
+
+def test_the_columns_that_say_how_to_read_a_recording():
+    first, second = entries(
+        "path;label;subject;FPS;width;height;person;up;Length unit\na;b;c;29,97;1280;720.0;2;'-Y;MM\nd;b;c"
+    )
+    assert first.options == Options(size=(1280, 720), fps=29.97, person=2, up="-y", length_unit="mm")
+    assert second.options == NO_OPTIONS
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [("65.2s", 65.2), ("65,5 s", 65.5), ("1:05.2", 65.2), ("01:01:05", 3665), ("90:00", 5400)],
+)
+def test_times(cell, seconds):
+    assert entries(f'{HEADER},start\na,b,c,"{cell}"')[0].start == Time(pytest.approx(seconds))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("height", (112, 131)), ("height", (1.12, 1.3)), ("person", ("Ann", "Bo")), ("person", (3, 4))],
+)
+def test_a_column_of_the_users_own_with_one_of_our_names_is_ignored(column, cells):
+    text = f"{HEADER},{column}\na,b,3,{cells[0]}\nc,b,4,{cells[1]}"
+    assert [entry.options for entry in entries(text)] == [NO_OPTIONS] * 2
+    assert f"the column '{column}' is ignored" in warnings(text)

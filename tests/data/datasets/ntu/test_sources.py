@@ -136,6 +136,17 @@ def test_a_ctrgcn_archive_has_no_subjects_whether_or_not_it_is_cached(tmp_path):
         assert load(archive, clients_by=None).config.clients_by == "iid"
 
 
+@pytest.mark.parametrize("empty", ["train", "test"])
+def test_an_empty_side_of_a_ctrgcn_archive_is_named(tmp_path, empty):
+    arrays = {}
+    for side in ("train", "test"):
+        count = 0 if side == empty else 2
+        arrays |= {f"x_{side}": np.ones((count, 6, 150)), f"y_{side}": np.eye(60)[:count]}
+    np.savez(tmp_path / "NTU60_CS.npz", **arrays)
+    with pytest.raises(InputError, match=f"x_{empty} and y_{empty} in .* are empty"):
+        load(tmp_path)
+
+
 def test_another_npz_is_refused(tmp_path):
     np.savez(tmp_path / "joints.npz", joints=np.ones(3))
     with pytest.raises(InputError, match="not a CTR-GCN archive"):

@@ -1,0 +1,66 @@
+"""Parses the cells of a manifest's optional columns."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fedgraph.data.formats.common.files import fold
+from fedgraph.data.formats.common.numbers import parse_whole_number
+from fedgraph.errors import InputError
+
+_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_DECIMAL = r"\d+(?:[.,]\d+)?"
+_CLOCK = re.compile(rf"(?:(\d+):(?=\d\d:))?(\d+):(?=[0-5]\d(?!\d))({_DECIMAL})")
+_SECONDS = re.compile(rf"({_DECIMAL}) ?s(?:ec)?")
+
+
+@dataclass(frozen=True)
+class Time:
+    """A `start` or `end` that was written as a time, and not as a frame number."""
+
+    seconds: float
+
+
+def parse_position(cell: str, where: str) -> int | Time:
+    """A frame number, or a time such as `65.2s`, `1:05.2` or `0:01:05`."""
+    if found := _CLOCK.fullmatch(cell) or _SECONDS.fullmatch(cell.lower()):
+        parts = [float(part.replace(",", ".")) for part in found.groups() if part]
+        return Time(sum(part * 60**power for power, part in enumerate(reversed(parts))))
+    try:
+        return parse_whole_number(cell, where)
+    except InputError as error:
+        raise InputError(f"{error} Write a time as 65.2s or 1:05.2.") from None
+
+
+def parse_split(cell: str, where: str) -> str:
+    if fold(cell) not in _SPLITS:
+        raise InputError(f"{where}: the split is '{cell}'. Write train, val or test.")
+    return _SPLITS[fold(cell)]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that says how a recording is read. A valid cell matches `pattern`, and means its group."""
+
+    pattern: str
+    convert: Callable[[str], Any]
+    allowed: str
+
+    def parse(self, cell: str) -> Any:
+        """The cell's value, or None if it is not valid."""
+        found = re.fullmatch(self.pattern, fold(cell).replace("−", "-"))
+        return (self.convert(found[1].replace(",", ".")) or None) if found else None
+
+
+_PIXELS = Column(r"(\d{2,5})(?:[.,]0)?(?: ?px)?", int, "the picture's size in pixels, such as 1080")
+READING_COLUMNS = {
+    "fps": Column(r"(\d{1,4}(?:[.,]\d+)?)(?: ?(?:fps|hz))?", float, "the frames in a second, such as 29.97"),
+    "width": _PIXELS,
+    "height": _PIXELS,
+    "person": Column(r"(\d{1,2})(?:[.,]0)?", int, "a track's number in `fedgraph data show`, from 1"),
+    # A spreadsheet takes -y for a formula, unless an apostrophe comes first.
+    "up": Column(r"['+]?(-?[xyz])", str, "x, y, z, -x, -y or -z"),
+    "length_unit": Column(r"([cm]?m)", str, "m, cm or mm"),
+}
