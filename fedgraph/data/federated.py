@@ -60,10 +60,12 @@ class FederatedData:
         trained = {name for client in self.clients for name in subjects[client.train] if name}
         return any(name in trained for client in self.clients for name in subjects[client.test])
 
-    def bodies(self) -> Bodies | None:
-        """The typical body of the training clips, which `predict` compares a clip with."""
-        train = np.concatenate([client.train for client in self.clients]).tolist()
-        return Bodies.measure(map(self.store.clip, evenly_spaced(train, _CLIPS_MEASURED)), self.layout)
+    def bodies(self, clips: Indices | None = None) -> Bodies | None:
+        """The typical body of some clips, by default the training clips. `predict` compares clips with it."""
+        clips = np.concatenate([client.train for client in self.clients]) if clips is None else clips
+        return Bodies.measure(
+            map(self.store.clip, evenly_spaced(clips.tolist(), _CLIPS_MEASURED)), self.layout
+        )
 
     def narrowed(self, layout: Layout) -> Self:
         """With only the joints of `layout`, matched by name, if the clips have them all."""

@@ -46,6 +46,7 @@ class Profile:
     Attributes:
         layout: As `Layout.to_dict` gives it.
         preprocess: The defaults that suit its clips.
+        bodies: Its typical body in round numbers, as the fields of `Bodies`, if that can be measured.
     """
 
     dataset: str
@@ -59,6 +60,7 @@ class Profile:
     test_clips: int
     preprocess: dict[str, Any]
     backend: str
+    bodies: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

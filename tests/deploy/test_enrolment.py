@@ -11,7 +11,14 @@ from fedgraph.deploy.site.join import finish_site, prepare_site
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import decode, encode
 from fedgraph.runs.saved_run import SavedRun
-from tests.deploy.clinics import DEADLINE, step_of
+from fedgraph.skeleton import get_layout
+from tests.deploy.clinics import DEADLINE, Federation, step_of
+from tests.prediction.clinic import write_clinic
+
+# As many joints as the toy model takes.
+LIMBS = list(
+    get_layout("ntu25").joints[:11] + get_layout("ntu25").joints[12:15] + get_layout("ntu25").joints[16:19]
+)
 
 
 def test_another_layout_is_explained_to_both_sides(federation, recordings, tmp_path):
@@ -117,3 +124,26 @@ def test_a_site_names_its_data_in_its_own_file(federation, recordings):
         file.write("\ndata: {dataset: folder, path: clips, layout: coco17, split: null}")
     federation.sites["north"] = prepare_site(SiteFolder(folder.path))
     assert federation.serve("fedavg", rounds=1).summary["clients"][0]["train_clips"] == 6
+
+
+def test_an_upside_down_site_is_named_from_round_numbers_and_can_mend_its_manifest(tmp_path, caplog):
+    for site, factors in (("north", 1), ("south", (-1, -1, 1))):
+        write_clinic(tmp_path / site, joints=get_layout("ntu25").indices(LIMBS))
+        for clip in (tmp_path / site).glob("*.npy"):
+            np.save(clip, np.load(clip)[::8] * factors)
+    layout = tmp_path / "limbs.yaml"
+    layout.write_text(f"joints: {LIMBS}\nbones: {[[0, joint] for joint in range(1, len(LIMBS))]}")
+
+    def warnings(name):
+        federation = Federation(tmp_path / name, tmp_path, ["north", "south"], layout=layout)
+        federation.serve("fedavg", rounds=1)
+        sent = decode(federation.network.traffic[0][2])["profile"]["bodies"]
+        assert all(value == round(value, 1) for value in (*sent["direction"], *sent["lengths"].values()))
+        assert not sent["spread"]
+        return " ".join(warning["message"] for warning in SavedRun(federation.out).setup.warnings)
+
+    assert "The site 'south' has bodies that point along -y" in warnings("first")
+    assert "write -y in the manifest's `up` column" in caplog.text
+    manifest = tmp_path / "south" / "clips.csv"
+    manifest.write_text(manifest.read_text().replace("\n", ",-y\n").replace("-y", "up", 1) + ",-y")
+    assert not warnings("second")

@@ -90,7 +90,7 @@ class Bodies:
     def distances(self, other: "Bodies") -> dict[str, float]:
         """In each measure that both have, as in `_LIMITS`. Pixels are not compared with metres."""
         names = [name for name in self.lengths if name in other.lengths]
-        ratios = {name: abs(math.log(self.lengths[name] / other.lengths[name])) for name in names}
+        ratios = {name: abs(math.log(self.lengths[name]) - math.log(other.lengths[name])) for name in names}
         if self.is_flat != other.is_flat:
             del ratios["torso"]
         sine = np.linalg.norm(np.cross(self.direction, other.direction))

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fedgraph.console import log
+from fedgraph.data.checks.bodies import Bodies
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
 from fedgraph.deploy.coordinator.runner import failure_in
 from fedgraph.deploy.protocol import EnrolmentSettings, Profile
@@ -106,7 +107,10 @@ def _profile(answer: Mapping[str, Any]) -> Profile | None:
     try:
         profile = Profile(**answer["profile"])
         Layout.from_dict(profile.layout)
-    except (KeyError, TypeError, InputError):
+        if profile.bodies:
+            bodies = Bodies(**profile.bodies)
+            bodies.distances(bodies)  # raises unless its values can be compared
+    except (KeyError, TypeError, ValueError):
         return None
     counts = (profile.train_clips, profile.test_clips)
     return profile if all(isinstance(count, int) and count >= 0 for count in counts) else None

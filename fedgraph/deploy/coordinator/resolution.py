@@ -8,7 +8,9 @@ import numpy as np
 
 from fedgraph.config import RunConfig
 from fedgraph.config.data import DataConfig
+from fedgraph.data.checks.bodies import Bodies, check_sites
 from fedgraph.data.formats.common.files import fold
+from fedgraph.data.notices import log_notices
 from fedgraph.data.partition.clients import ClientSplit, natural_order
 from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError
@@ -50,8 +52,12 @@ def run_from_profiles(config: RunConfig, profiles: Mapping[str, Profile]) -> Run
         split="random" if "random" in splits else " and ".join(splits),
         validation=any(profile.validation for profile in profiles.values()),
     )
+    layout = Layout.from_dict(next(iter(profiles.values())).layout)
+    bodies = {site: Bodies(**profile.bodies) for site, profile in profiles.items() if profile.bodies}
+    notices = [notice for _, notice in check_sites(bodies, dict.fromkeys(bodies, layout.up))]
+    log_notices(notices)
     description = DataDescription(
-        layout=Layout.from_dict(next(iter(profiles.values())).layout),
+        layout=layout,
         classes=union_of_classes(profile.classes for profile in profiles.values()),
         clients=_clients(config, profiles),
         synthetic=any(profile.synthetic for profile in profiles.values()),

@@ -161,6 +161,7 @@ class Site:
             own_classes={self._name: trained, "": trained} if trained else {},
             shared_subjects=local.data.shared_subjects,
             file_layouts=local.data.store.file_layouts,
+            bodies=local.bodies,
         )
         path = options.out or self._folder.runs / _folder_name(config, plan)
         pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)

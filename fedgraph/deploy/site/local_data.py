@@ -9,6 +9,7 @@ import numpy as np
 
 from fedgraph.config import RunConfig, load_config
 from fedgraph.console import log
+from fedgraph.data.checks.bodies import Bodies
 from fedgraph.data.federated import FederatedData, load_federated_data
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.partition.clients import ClientSplit
@@ -59,8 +60,12 @@ class LocalData:
         clips = repr((self.split.train.tolist(), self.split.test.tolist()))
         return {"clips": self.data.store.fingerprint, "split": hashlib.sha256(clips.encode()).hexdigest()}
 
+    @property
+    def bodies(self) -> Bodies | None:
+        return self.data.bodies(self.split.train if len(self.split.train) else self.split.test)
+
     def profile(self, backend: str) -> Profile:
-        config = self.data.config
+        config, bodies = self.data.config, self.bodies
         return Profile(
             dataset=config.dataset,
             synthetic=self.data.synthetic,
@@ -73,6 +78,7 @@ class LocalData:
             test_clips=len(self.split.test),
             preprocess=self.data.preprocess_defaults,
             backend=backend,
+            bodies=asdict(bodies.rounded()) if bodies else None,
         )
 
     def client_data(self, config: RunConfig, plan: Plan) -> ClientData:
