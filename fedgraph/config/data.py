@@ -63,6 +63,8 @@ class DataConfig:
         validation: Drop the test clips, and score fold `fold` of the training subjects in their place.
         seed: The seed of `random`, `iid` and `dirichlet`, if it is not to be the run's.
         child_only: For MMASD+, keep only the tracks labelled 1, which is probably the child.
+        rank_people: For MMASD, whether tracks are ranked by presence, size and movement (`activity`), or
+            by `length` alone.
         subject_ids: For a folder, whether an id at two sites is one person (`shared`) or two (`per-site`).
             None is `shared`, with a warning if that makes a difference.
     """
@@ -80,6 +82,7 @@ class DataConfig:
     validation: bool = False
     seed: int | None = setting(None, at_least=0)
     child_only: bool = setting(False, rule=_child_only_rule)
+    rank_people: str = setting("activity", choices=("activity", "length"))
     subject_ids: str | None = setting(None, choices=("shared", "per-site"))
 
     def split_seed(self, run_seed: int) -> int:

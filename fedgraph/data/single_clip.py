@@ -6,10 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Floats
+from fedgraph.data.datasets import nw_ucla
 from fedgraph.data.datasets.mmasd.tracks import read_tracks
-from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
+from fedgraph.data.files.tree import File
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options, finish
 from fedgraph.data.formats.detection import read_path
 from fedgraph.data.recording import Recording
 from fedgraph.data.store.reader import ClipStore
@@ -33,23 +37,32 @@ def source_layouts(layout: Layout, file_layouts: Sequence[Layout]) -> list[Layou
 
 
 def read_like(
-    dataset: str, path: Path, declared: Sequence[Layout], options: Options = NO_OPTIONS
+    data: DataConfig, path: Path, declared: Sequence[Layout], options: Options = NO_OPTIONS
 ) -> Recording:
-    """The recording at `path`, tracked and corrected as `dataset` does it."""
-    if dataset == "mmasd":
-        # What is not one of MMASD's own files goes on to the general readers, which say what is wrong.
-        with suppress(InputError):
-            return Recording.of_clip(*read_tracks(path), str(path))
+    """The recording at `path`, tracked and corrected as the data set does it."""
+    if own := _own_file(data, path):
+        return own if options == NO_OPTIONS else finish(own, options)
     recording = read_path(path, declared, options)
     # NTU is trained on as the sensor wrote it.
-    return replace(recording, max_gap=0) if dataset.startswith("ntu") else recording
+    return replace(recording, max_gap=0) if data.dataset.startswith("ntu") else recording
+
+
+def _own_file(data: DataConfig, path: Path) -> Recording | None:
+    """None for any other file, which goes on to the general readers. They say what is wrong with it."""
+    with suppress(InputError, OSError):
+        if data.dataset == "mmasd":
+            return Recording.of_clip(*read_tracks(path, data.rank_people), str(path))
+        if data.dataset == "nw-ucla" and path.suffix.lower() == ".json":
+            clip = nw_ucla.read_clip(File(str(path)).read()).astype(np.float32)
+            return Recording.of_clip(clip, get_layout("ucla20"), str(path))
+    return None
 
 
 def all_tracks(store: ClipStore, index: int, config: DataConfig) -> Floats:
     """A stored clip, followed by the tracks that were dropped when it was read."""
     source, declared = store.sources[index], source_layouts(store.layout, store.file_layouts)
     if config.dataset == "mmasd":
-        return tracks_within(read_like("mmasd", Path(source), declared), store.layout)
+        return tracks_within(read_like(config, Path(source), declared), store.layout)
     if store.tag("dropped_tracks")[index] in ("", "0"):
         return store.clip(index)
     part = store.tag("part")[index]

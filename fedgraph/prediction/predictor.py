@@ -74,7 +74,7 @@ class Predictor:
         self.layout = run.layout
         self.synthetic = run.setup.synthetic
         self._bodies = run.setup.bodies
-        self._dataset = run.config.data.dataset
+        self._data = run.config.data
         self._sources = source_layouts(run.layout, run.setup.file_layouts)
         self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
         self._allowed = run.setup.own_classes.get(client or "", list(range(len(run.classes))))
@@ -118,7 +118,7 @@ class Predictor:
     def _read(self, clip: Clip, layout: LayoutLike | None, options: Options) -> Recording:
         declared = self._sources if layout is None else [get_layout(layout)]
         if isinstance(clip, str | os.PathLike):
-            recording = read_like(self._dataset, Path(clip).expanduser(), declared, options)
+            recording = read_like(self._data, Path(clip).expanduser(), declared, options)
         else:
             recording = read_array(clip, "The clip", declared, options)
         own = recording.layout

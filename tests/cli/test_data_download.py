@@ -11,7 +11,7 @@ from fedgraph import __version__
 from fedgraph.data.datasets.download import DOWNLOADS
 from tests.data.stores import zipped
 
-ZIP = zipped({f"Simplified/{subject}_18_0_1_1_sit.txt": "1," * 75 for subject in (101, 102)})
+ZIP = zipped({f"Simplified/{subject}_18_0_1_1_sit.txt": "1,2,3," * 25 for subject in (101, 102)})
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -135,15 +135,16 @@ def test_an_upside_down_site_is_named_from_round_numbers_and_can_mend_its_manife
     layout.write_text(f"joints: {LIMBS}\nbones: {[[0, joint] for joint in range(1, len(LIMBS))]}")
 
     def warnings(name):
+        caplog.clear()
         federation = Federation(tmp_path / name, tmp_path, ["north", "south"], layout=layout)
         federation.serve("fedavg", rounds=1)
         sent = decode(federation.network.traffic[0][2])["profile"]["bodies"]
         assert all(value == round(value, 1) for value in (*sent["direction"], *sent["lengths"].values()))
         assert not sent["spread"]
-        return " ".join(warning["message"] for warning in SavedRun(federation.out).setup.warnings)
+        return caplog.text
 
     assert "The site 'south' has bodies that point along -y" in warnings("first")
     assert "write -y in the manifest's `up` column" in caplog.text
     manifest = tmp_path / "south" / "clips.csv"
     manifest.write_text(manifest.read_text().replace("\n", ",-y\n").replace("-y", "up", 1) + ",-y")
-    assert not warnings("second")
+    assert "point along" not in warnings("second")

@@ -10,6 +10,7 @@ import numpy as np
 from fedgraph.config.data import DataConfig
 from fedgraph.console import progress_bar
 from fedgraph.data.arrays import Floats
+from fedgraph.data.body.outliers import remove_outliers
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.download import DOWNLOADS
 from fedgraph.data.files.tree import File, FileTree
@@ -89,10 +90,10 @@ class IRDS(Dataset):
                     yield Skipped(file.path, str(reason), label)
                     continue
                 gaps += int(np.isnan(frames).all(axis=(1, 2)).sum())
+                clip, notices = remove_outliers(frames[None], file.path)
+                yield from notices
                 tags = {"theme": f"theme{THEMES[label]}"}
-                yield ClipRecord(
-                    fill_gaps(frames[None]), label, file.path, subject, f"cohort{subject[0]}", tags
-                )
+                yield ClipRecord(fill_gaps(clip), label, file.path, subject, f"cohort{subject[0]}", tags)
         if gaps:
             yield Notice("gaps", f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fedgraph.config.data import DataConfig
 from fedgraph.data.arrays import Floats, Mask
+from fedgraph.data.body.outliers import remove_outliers
 from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.named_files import files_named
 from fedgraph.data.files.tree import FileTree
@@ -82,14 +83,17 @@ class KinderGator(Dataset):
                 continue
             label, site = CLASSES.index(motion), _SITE_OF[subject]
             try:
-                clip = read_clip(file.read())
+                clip, notices = remove_outliers(_read_clip(file.read()), file.path)
             except InputError as reason:
                 yield Skipped(file.path, str(reason), label)
             else:
-                yield ClipRecord(clip, label, file.path, subject, site, {"age_group": SITES[site][0]})
+                yield from notices
+                yield ClipRecord(
+                    fill_gaps(clip), label, file.path, subject, site, {"age_group": SITES[site][0]}
+                )
 
 
-def read_clip(content: bytes) -> Floats:
+def _read_clip(content: bytes) -> Floats:
     """(1, frames, 20, 3), from a time and 60 coordinates a line. A joint at exactly 0, 0, 0 is NaN."""
     header, _, lines = content.partition(b"\n")
     if b"Timestamp,HipCenterX," not in header or not lines.strip():
@@ -100,4 +104,4 @@ def read_clip(content: bytes) -> Floats:
         raise InputError(f"it is cut off or damaged ({error})") from None
     joints = rows.reshape(1, -1, 20, 3)
     joints[~joints.any(axis=3)] = np.nan
-    return fill_gaps(joints)
+    return joints

@@ -12,7 +12,8 @@ def load(path, **settings):
 
 
 def line(value):
-    return ",".join([str(value)] * 75)
+    """A row of joints at x = `value`. Zero makes every number zero."""
+    return ",".join(f"{value},{joint / 50 + 0.01},0.5" if value else "0,0,0" for joint in range(25))
 
 
 FILES = {
@@ -52,6 +53,13 @@ def test_a_bad_line_is_a_gap_and_a_bad_file_is_skipped(tmp_path, caplog):
     assert [clip.reason for clip in store.skipped] == ["it is empty", "its gesture is 9, but IRDS has 0 to 8"]
     assert "kept as gaps: 3" in caplog.text
     assert "Skipped 2 of 21 clips" in caplog.text
+
+
+def test_a_sentinel_is_a_missing_joint_and_its_clip_is_named(tmp_path):
+    spoilt = "\n".join([line(1), line(1).replace("1", "-9999", 1), line(1)]).encode()
+    store = load(write_files(tmp_path, FILES | {"103_18_0_1_1_sit.txt": spoilt})).store
+    assert store.clip(-1)[0, 1, 0, 0] == 1
+    assert [notice.path for notice in store.notices if notice.kind == "outlier"] == [store.sources[-1]]
 
 
 def test_a_changed_file_is_read_again(tmp_path):

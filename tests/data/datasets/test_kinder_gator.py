@@ -15,7 +15,9 @@ def load(path, **settings):
 
 
 def csv(*values):
-    rows = [f"{33 * frame}.5,{f'{value},' * 60}106,Bow," for frame, value in enumerate(values)]
+    """Rows of joints at these depths. Zero makes every number zero."""
+    poses = ["".join(f"{joint / 9},-1.5,{z}," if z else "0,0,0," for joint in range(20)) for z in values]
+    rows = [f"{33 * frame}.5,{pose}106,Bow," for frame, pose in enumerate(poses)]
     return "\r\n".join([HEADER, *rows]).encode()
 
 
@@ -24,7 +26,9 @@ def subjects(data, side):
 
 
 FILES = {
-    f"Kinder_Gator_dataset/{group}/POSE-p{subject}_{order}-{motion}-14553.csv": csv(subject, 0, order)
+    f"Kinder_Gator_dataset/{group}/POSE-p{subject}_{order}-{motion}-14553.csv": csv(
+        int(subject) / 100, 0, order / 100
+    )
     for group, train, test in SITES.values()
     for subject in (*train, *test)
     for order, motion in ((10, "Bow"), (53, "Throw-a-ball-"))
@@ -39,7 +43,7 @@ def test_the_zip_its_folder_and_both_together_give_the_same_store(tmp_path):
     assert (len(store), store.layout.name) == (40, "ucla20")
     assert {store.classes[label] for label in store.labels} == {"bow", "throw_a_ball"}
     assert (store.subjects[1], store.sites[1], store.tag("age_group")[1]) == ("103", "older", "child")
-    assert store.clip(1)[0, :, 19, 2].tolist() == [103, 78, 53]
+    assert store.clip(1)[0, :, 19, 2].tolist() == pytest.approx([3, 3.03165, 3.0633])
 
 
 def test_each_validation_fold_scores_one_training_subject_of_every_site(tmp_path):

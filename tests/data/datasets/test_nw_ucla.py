@@ -5,6 +5,7 @@ import pytest
 
 from fedgraph.config.data import DataConfig, PreprocessConfig
 from fedgraph.data.federated import load_federated_data
+from fedgraph.data.single_clip import read_like
 from fedgraph.data.transforms.preprocess import Preprocessor
 from tests.data.stores import write_files, zipped
 
@@ -37,6 +38,12 @@ def test_cameras_1_and_2_train_and_each_subject_is_a_client(tmp_path):
     assert [(c.name, len(c.train), len(c.test)) for c in data.clients] == [("s01", 4, 2), ("s02", 4, 2)]
     assert (cameras(data, "train"), cameras(data, "test")) == (["v01", "v02"], ["v03"])
     assert [data.classes[label] for label in data.store.labels[[0, -1]]] == ["pick_up_with_one_hand", "carry"]
+
+
+def test_a_single_file_is_read_for_prediction_as_it_was_for_training(tmp_path):
+    data = load(write_files(tmp_path, FILES))
+    recording = read_like(data.config, tmp_path / next(iter(FILES)), [])
+    assert np.array_equal(recording.coordinates, data.store.clip(0))
 
 
 def test_validation_crosses_the_training_cameras(tmp_path):

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
 from fedgraph.errors import InputError
 
-# Nobody has established which track is the child, so the longest ones are kept.
+# Nobody has established which track is the child, so the two that rank highest are kept.
 TRACKS_KEPT = 2
 _CHILD_ROLE = "1"
 
@@ -33,8 +34,11 @@ class MMASD(Dataset):
 
     def open(self, config: DataConfig) -> ClipStore:
         with FileTree(Path(str(config.path))) as tree:
-            key, signature = f"{tree.root} {config.child_only}", tree.signature(".npz", ".csv")
-            store = cached_store("mmasd", key, signature, lambda: _contents(tree, config.child_only))
+            key, signature = (
+                f"{tree.root} {config.child_only} {config.rank_people}",
+                tree.signature(".npz", ".csv"),
+            )
+            store = cached_store("mmasd", key, signature, lambda: _contents(tree, config))
         return store.with_layout(config.layout)
 
     def default_clients_by(self, store: ClipStore, split: str) -> str:
@@ -45,11 +49,11 @@ class MMASD(Dataset):
         return {"per_person": True}
 
 
-def _contents(tree: FileTree, child_only: bool) -> Contents:
+def _contents(tree: FileTree, config: DataConfig) -> Contents:
     log.info("Looking for MMASD in %s. It is read once, and then kept in the cache.", tree.root)
     listing = find_clips(tree)
     clips = listing.clips
-    if child_only:
+    if config.child_only:
         clips = [found for found in clips if found.person[1] == _CHILD_ROLE]
         if not clips:
             raise InputError(
@@ -57,18 +61,19 @@ def _contents(tree: FileTree, child_only: bool) -> Contents:
                 f"{tree.root} holds {listing.release} with no such label. Leave the setting out."
             )
     log.info("Found %s: %d clips.", listing.release, len(clips))
-    return Contents(layout_of(listing.release), CLASSES, _read(clips, listing.release, listing.skipped))
+    items = chain(listing.skipped, _read(clips, listing.release, config.rank_people))
+    return Contents(layout_of(listing.release), CLASSES, items)
 
 
-def _read(clips: list[Found], release: Release, skipped: list[Skipped]) -> Iterator[Item]:
-    yield from skipped
+def _read(clips: list[Found], release: Release, ranking: str) -> Iterator[Item]:
+    crowded: list[str] = []
     gaps: Counter[str] = Counter()
     originals: dict[object, str] = {}
     with progress_bar() as progress:
         task = progress.add_task("Reading mmasd (files)", total=sum(len(found.files) for found in clips))
         for found in clips:
             try:
-                people = read_people(found.files, release, TRACKS_KEPT, gaps)
+                people, dropped = read_people(found.files, release, TRACKS_KEPT, ranking, gaps)
             except InputError as reason:
                 yield Skipped(found.path, str(reason), found.label)
                 continue
@@ -78,9 +83,17 @@ def _read(clips: list[Found], release: Release, skipped: list[Skipped]) -> Itera
             if (original := originals.setdefault(content, found.path)) != found.path:
                 yield Skipped(found.path, f"it is a copy of {original}", found.label)
                 continue
+            if dropped:
+                crowded.append(found.clip)
             theme = THEMES[found.label]
             tags = {"theme": theme, "recording": found.clip}
             yield ClipRecord(people, found.label, found.path, found.child, theme, tags)
+    if crowded:
+        yield Notice(
+            "dropped_tracks",
+            f"{len(crowded):,} clips have more than {TRACKS_KEPT} tracks, and the others were dropped. See "
+            f"which were kept with `fedgraph data show {crowded[0]} --dataset mmasd --data PATH`.",
+        )
     if gaps.total():
         causes = ", ".join(f"{count:,} {cause}" for cause, count in gaps.items() if count)
         yield Notice(

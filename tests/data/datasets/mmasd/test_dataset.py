@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from fedgraph.data.datasets.mmasd.classes import PREFIXES
 from fedgraph.data.datasets.mmasd.frame_file import read_frame
 from fedgraph.data.datasets.mmasd.tracks import read_tracks
 from fedgraph.data.federated import load_federated_data
+from fedgraph.data.single_clip import read_like
 from fedgraph.errors import InputError
 from tests.data.datasets.mmasd.trees import clip_files, npz, original, person, plus_csv, plus_track
 from tests.data.stores import write_files, zipped
@@ -63,7 +66,7 @@ STATES = {
 def test_every_state_of_the_download_gives_the_same_store(tmp_path, plain, state):
     store = load(tmp_path, STATES[state]).store
     assert store.fingerprint == plain.store.fingerprint
-    assert (store.skipped, store.notices) == ([], [])
+    assert (store.skipped, [notice.kind for notice in store.notices]) == ([], ["dropped_tracks"])
 
 
 def test_the_two_longest_tracks_are_kept_with_their_own_depth(plain):
@@ -72,6 +75,23 @@ def test_the_two_longest_tracks_are_kept_with_their_own_depth(plain):
     upper_arms = np.linalg.norm(clip[:, -1, [16, 17]] - clip[:, -1, [18, 19]], axis=-1)
     np.testing.assert_allclose(upper_arms, 25, rtol=0.02)
     assert (plain.layout.name, plain.layout.up, plain.persons) == ("romp71", "-y", 2)
+
+
+@pytest.mark.parametrize(("ranking", "first"), [("activity", 700), ("length", 100)])
+def test_a_mover_comes_before_still_people_who_are_seen_for_longer(tmp_path, ranking, first):
+    files = {}
+    for frame in range(24):
+        mover = person(700, 3)
+        mover[16:, :2] += 40 * np.sin(frame / 4)
+        people = np.stack([person(100, 1), person(400, 2), mover][: 2 + (frame > 2)])
+        files |= {f"as_{child}_D1_000_y/{frame:08}.npz": npz(coordinates=people) for child in (20583, 20584)}
+    config = DataConfig("mmasd", str(write_files(tmp_path, files)), rank_people=ranking)
+    store = load_federated_data(config, seed=0).store
+    assert store.clip(0)[0, -1, 0, 0] == first
+    assert store.notices[0].message.startswith("2 clips have more than 2 tracks")
+    np.testing.assert_array_equal(
+        read_like(config, Path(store.sources[0]), []).coordinates[:2], store.clip(0)
+    )
 
 
 def test_a_clip_can_be_read_again_with_all_its_tracks(tmp_path):
@@ -88,9 +108,12 @@ def test_the_real_frame(tmp_path, real_data):
     people = np.load(real_data / "mmasd" / "00000000.npz")["coordinates"]
     np.testing.assert_array_equal(read_frame(content), people)
     frames = {f"{CLIP}/00000000.npz": content, f"{CLIP}/00000001.npz": npz(coordinates=people[::-1])}
-    tracks, _ = read_tracks(write_files(tmp_path, frames) / CLIP)
+    tracks, _ = read_tracks(write_files(tmp_path, frames) / CLIP, "length")
     np.testing.assert_array_equal(tracks[:, 0], tracks[:, 1])
     np.testing.assert_array_equal(tracks[:, 0, :, :2], people[..., :2])
+    # Of people who stand still, the largest comes first.
+    heights = np.ptp(read_tracks(tmp_path / CLIP)[0][:, 0, :, 1], axis=1)
+    assert heights.argmax() == 0
 
 
 @given(st.integers(0, 1100), st.integers(1, 255), st.booleans())
