@@ -138,6 +138,8 @@ def check_clip(clip: Floats, layout: Layout, name: str, file_up: str, run: Bodie
     # One clip's proportions vary with the view, so they are judged only against a known spread.
     spread = {"up": 0.0, "torso": 0.0} | run.spread
     apart = body.distances(run)
+    if body.lengths.get("shoulders", 0) < run.lengths.get("shoulders", 0):
+        apart.pop("shoulders", None)  # Someone who is seen from the side has narrow shoulders, even in 3D.
     odd = [
         measure
         for measure, limit in _LIMITS.items()

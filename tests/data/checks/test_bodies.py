@@ -94,4 +94,4 @@ def test_real_sites_subjects_and_held_out_clips_raise_no_false_alarm(real_data, 
         assert list(check_sites(groups, dict.fromkeys(groups, "y"), noun)) == []
     trained, test = data.bodies(), np.concatenate([client.test for client in data.clients])
     alarms = [notice for at in test for notice in check_clip(store.clip(at), store.layout, "", "y", trained)]
-    assert len(alarms) <= len(test) / 100
+    assert len(alarms) <= 1  # In one clip of NW-UCLA, the legs have little over half their usual length.

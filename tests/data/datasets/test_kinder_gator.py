@@ -27,7 +27,7 @@ def subjects(data, side):
 
 FILES = {
     f"Kinder_Gator_dataset/{group}/POSE-p{subject}_{order}-{motion}-14553.csv": csv(
-        int(subject) / 100, 0, order / 100
+        3, 0, 3 + order / 1000 + int(subject) / 1e4
     )
     for group, train, test in SITES.values()
     for subject in (*train, *test)
