@@ -1,9 +1,10 @@
 """Whether CF-STGAT's descriptors find two camera viewpoints that were planted among generated clients.
 
-    python -m benchmarks.planted_groups [--seeds 5] [--degrees 45 90]
+    python -m benchmarks.planted_groups [--seeds 5] [--degrees 45 90] [--unequal]
 
 Each client is one generated subject, who does all 11 activities. Even clients are filmed from the front,
 and odd ones from further round. With 0 degrees there are no groups, which shows what chance gives.
+With --unequal, clients have 11 to 110 training clips, and both groups have the same numbers.
 
 Until its first clustering CF-STGAT is FedAvg, so one short run shows that clustering under every descriptor.
 """
@@ -15,6 +16,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +33,9 @@ from fedgraph.methods.cf_stgat.settings import CFSTGATSettings
 
 CLIENTS = 12
 PLANTED = [client % 2 for client in range(CLIENTS)]
-SPLITS = ("train", "train", "train", "test")
+#: How often each client performs each activity for training.
+EQUAL = [3] * CLIENTS
+UNEQUAL = [1, 1, 2, 2, 3, 3, 4, 4, 7, 7, 10, 10]
 DEFAULTS = CFSTGATSettings()
 RECIPE = {
     "preprocess": {"frames": 16, "normalise": "scale", "rotation": 0.1, "scale": 0.1},
@@ -52,11 +56,20 @@ class Observer(FedAvg):
                 describe(kind, self.task.template, each.payload["model"], state["model"]) for each in kept
             ]
             found = cluster(np.stack(rows), 2, DEFAULTS.zscore, DEFAULTS.variance, self.task.seed)
-            this_round.record[kind] = adjusted_rand_score(PLANTED, found)
+            this_round.record[kind] = {
+                "groups": adjusted_rand_score(PLANTED, found),
+                "counts": explained_by(found, np.log([each.client.train_clips for each in kept])),
+            }
         return super().aggregate(state, iter(kept), this_round)
 
 
-def write_clients(folder: Path, degrees: float, seed: int) -> None:
+def explained_by(clusters: list[int], values: np.ndarray) -> float:
+    """The share of the values' variance that lies between the clusters."""
+    means = [values[np.equal(clusters, k)].mean() for k in clusters]
+    return float(np.var(means) / np.var(values)) if np.ptp(values) else 0.0
+
+
+def write_clients(folder: Path, degrees: float, repetitions: list[int], seed: int) -> None:
     rng = np.random.default_rng(seed)
     with (folder / "clips.csv").open("w", newline="") as manifest:
         rows = csv.writer(manifest)
@@ -66,7 +79,7 @@ def write_clients(folder: Path, degrees: float, seed: int) -> None:
             # The planted angle takes the place of the subject's own.
             camera = group * math.radians(degrees) - performer.viewpoint
             for label, activity in ACTIVITIES.items():
-                for repetition, split in enumerate(SPLITS):
+                for repetition, split in enumerate(["train"] * repetitions[client] + ["test"]):
                     name = f"{client}_{label}_{repetition}.npy"
                     np.save(folder / name, performer.perform(activity, camera, rng))
                     rows.writerow([name, label, f"s{client:02}", split])
@@ -94,22 +107,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=5, help="how many, from 0")
     parser.add_argument("--degrees", type=float, nargs="+", default=[45, 90])
+    parser.add_argument("--unequal", action="store_true", help="give clients very unequal clip counts")
     arguments = parser.parse_args()
     logging.getLogger("fedgraph").setLevel(logging.ERROR)
 
-    print(f"ARI against the planted groups: mean ± deviation over {arguments.seeds} seeds; synthetic data")
+    print(f"Mean ± deviation over {arguments.seeds} seeds; synthetic data")
+    print("groups: the adjusted Rand index against the planted groups")
+    if arguments.unequal:
+        print("counts: the share of the variance of log(clips) that lies between the clusters")
+    measures = ("groups", "counts") if arguments.unequal else ("groups",)
     with tempfile.TemporaryDirectory() as scratch:
         for degrees in arguments.degrees:
             runs = []
             for seed in range(arguments.seeds):
-                write_clients(Path(scratch), degrees, seed)
+                write_clients(Path(scratch), degrees, UNEQUAL if arguments.unequal else EQUAL, seed)
                 runs.append(observe(Path(scratch), seed))
-            for kind in DESCRIPTORS:
-                scores = {n: [run[n - 1][kind] for run in runs] for n in (1, DEFAULTS.interval)}
+            for kind, measure in product(DESCRIPTORS, measures):
+                scores = {n: [run[n - 1][kind][measure] for run in runs] for n in (1, DEFAULTS.interval)}
                 cells = (
                     f"round {n}: {np.mean(each):5.2f} ± {np.std(each):.2f}" for n, each in scores.items()
                 )
-                print(f"{degrees:3g} degrees  {kind:15}", "   ".join(cells), flush=True)
+                print(f"{degrees:3g} degrees  {kind:15} {measure} ", "   ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -22,13 +22,17 @@ from tests.federation.toy import (
     toy_task,
 )
 from tests.methods.helpers import (
+    POINT,
     SWAPPED,
     assert_same_scored_models,
     exchanges,
     groups_of,
+    linear,
     parameters_of,
+    point_task,
     two_groups,
     uploads,
+    vector,
 )
 
 UNEQUAL = toy_clients(9, 14, 20, 6, 11)
@@ -124,6 +128,16 @@ def test_planted_groups_are_recovered_and_stay(descriptor, matching):
     assert groups_of(record["membership"]) == PLANTED
     assert (record["ari"], record["churn"], record["transition"]) == (1, 0, [[3, 0], [0, 3]])
     assert record["stability"]["ari"] == {"mean": 1, "std": 0}
+
+
+@pytest.mark.parametrize("descriptor", DESCRIPTORS)
+def test_only_the_updates_direction_finds_groups_whose_clip_counts_differ(monkeypatch, descriptor):
+    monkeypatch.setattr(ToyModel, "attention_heads", lambda self, state: {POINT: state[POINT][None]})
+    task = point_task(monkeypatch, [linear(vector(1, 2, 4)), linear(vector(2, 1, 4))] * 3, rounds=1)
+    clients = toy_clients(4, 4, 8, 8, 80, 80)
+    history = simulate(CFSTGAT, clients, task, **FROZEN | {"descriptor": descriptor})
+    expected = PLANTED if descriptor == "update-direction" else [[0, 1, 2, 3], [4, 5]]
+    assert groups_of(history.record["server"]["membership"]) == expected
 
 
 def test_adaptive_gamma_follows_the_disagreement():

@@ -20,6 +20,9 @@ def test_the_descriptors_of_two_heads():
     assert describe("flat", model, trained, received).tolist() == [1, 3, 0, 8]
     assert describe("update-moments", model, trained, received).tolist() == [1, 3, 1, 4]
     assert describe("update-flat", model, trained, received).tolist() == [0, 2, -1, 7]
+    direction = describe("update-direction", model, trained, received)
+    assert direction == pytest.approx(np.array([0, 2, -1, 7]) / 54**0.5)
+    assert describe("update-direction", model, received, received).tolist() == [0, 0, 0, 0]
 
 
 def test_the_published_stgat_has_384_moments():
