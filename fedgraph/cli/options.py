@@ -36,8 +36,9 @@ Threads = Annotated[int | None, Option(help="CPU threads per worker.")]
 Method = Annotated[
     str | None,
     Option(
-        help="local, centralized, fedavg, fedprox, moon, scaffold, fednova, fedbn, fedper, fedrep, fedap, "
-        "apfl, ditto, perfedavg, ifca, fedclar, cf-stgat, or package.module:Class."
+        help="local, centralized, fedavg, fedprox, moon, scaffold, fednova, fedavgm, fedadam, fedyogi, "
+        "fedbn, fedper, fedrep, fedap, apfl, ditto, perfedavg, ifca, fedclar, cf-stgat, or "
+        "package.module:Class."
     ),
 ]
 Out = Annotated[Path | None, Option(help="The folder to write. By default, a new one in runs/.")]

@@ -12,6 +12,7 @@ from fedgraph.methods.fedap import FedAP
 from fedgraph.methods.fedbn import FedBN
 from fedgraph.methods.fedclar import FedCLAR
 from fedgraph.methods.fednova import FedNova
+from fedgraph.methods.fedopt import FedAdam, FedAvgM, FedYogi
 from fedgraph.methods.fedper import FedPer
 from fedgraph.methods.fedprox import FedProx
 from fedgraph.methods.fedrep import FedRep
@@ -30,6 +31,9 @@ METHODS: dict[str, type[Method]] = {
     "moon": MOON,
     "scaffold": SCAFFOLD,
     "fednova": FedNova,
+    "fedavgm": FedAvgM,
+    "fedadam": FedAdam,
+    "fedyogi": FedYogi,
     "fedbn": FedBN,
     "fedper": FedPer,
     "fedrep": FedRep,
