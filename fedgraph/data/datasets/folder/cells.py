@@ -54,9 +54,18 @@ class Column:
         return (self.convert(found[1].replace(",", ".")) or None) if found else None
 
 
-_PIXELS = Column(r"(\d{2,5})(?:[.,]0)?(?: ?px)?", int, "the picture's size in pixels, such as 1080")
+# Pixels are whole, so a separator before three digits marks thousands.
+_PIXELS = Column(
+    r"(\d\d?[., '’]\d{3}|\d{2,5})(?:[.,]00?)?(?: ?px)?",
+    lambda digits: int(re.sub(r"\D", "", digits)),
+    "the picture's size in pixels, such as 1080",
+)
 READING_COLUMNS = {
-    "fps": Column(r"(\d{1,4}(?:[.,]\d+)?)(?: ?(?:fps|hz))?", float, "the frames in a second, such as 29.97"),
+    "fps": Column(
+        r"(\d{1,4}(?:[.,]\d+)?(?:e\+?0*[0-2])?)(?: ?(?:fps|hz))?",
+        float,
+        "the frames in a second, such as 29.97",
+    ),
     "width": _PIXELS,
     "height": _PIXELS,
     "person": Column(r"(\d{1,2})(?:[.,]0)?", int, "a track's number in `fedgraph data show`, from 1"),

@@ -106,6 +106,12 @@ def test_likely_typos_are_pointed_out_and_left_as_they_are():
     assert "weight" not in warnings(text)
 
 
+@pytest.mark.parametrize("width", ["1,280", "1.280", "1\u202f280", "1280.00", "1280 px"])
+def test_numbers_as_a_spreadsheet_formats_them(width):
+    (entry,) = entries(f"path;label;subject;fps;width;height\na;b;c;2.5E+01;{width};720")
+    assert entry.options == Options(size=(1280, 720), fps=25)
+
+
 def test_a_note_of_several_lines_is_one_cell():
     assert len(entries(f'{HEADER},note\na,b,c,"tired,\nbut fine"\nd,b,c,ok')) == 2
 
