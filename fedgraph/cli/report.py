@@ -21,5 +21,8 @@ def command(
 
     try:
         stdout.print(str(write_report(SavedRun(folder), real_names=real_names, sample=sample)))
-    except PermissionError as error:
-        raise InputError(f"Cannot write {error.filename}. Copy the run to a folder of your own.") from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {error.filename or f'the report in {folder}'}: {error.strerror}. "
+            "Make room on the disk, or copy the run to a folder of your own."
+        ) from None

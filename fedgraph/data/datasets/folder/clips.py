@@ -1,116 +1,31 @@
-"""Reading the clips that a manifest lists, and bringing them onto one layout."""
+"""Brings the clips of a manifest onto one layout, and compares its sites."""
 
 import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import IO
 
-import numpy as np
-
 from fedgraph.console import progress_bar
-from fedgraph.data.arrays import Floats
 from fedgraph.data.checks.bodies import Bodies, check_sites, evenly_spaced
 from fedgraph.data.datasets.folder.cells import Time
 from fedgraph.data.datasets.folder.pickles import Pickles
+from fedgraph.data.datasets.folder.reader import ReadClip, RowReader
 from fedgraph.data.datasets.folder.rows import Listed
 from fedgraph.data.formats.common.files import Finder, fold
-from fedgraph.data.formats.common.layout_choice import LayoutError
-from fedgraph.data.formats.detection import read_files
 from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import natural_order
-from fedgraph.data.recording import Recording
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
-from fedgraph.data.store.writer import check_clip_size
-from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints, shared_layout
+from fedgraph.data.transforms.joint_matching import missing_joints, shared_layout
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 from fedgraph.skeleton import Layout
 
 # How many clips are measured, to compare the bodies of each site, or else of each subject.
 _MEASURED = {"site": 48, "subject": 6}
-
-
-@dataclass(frozen=True)
-class _Read:
-    """A clip in the temporary file. The shared layout is known only once all have been read."""
-
-    listed: Listed
-    offset: int
-    layout: Layout
-    is_flat: bool
-    dropped_tracks: int
-    is_empty: bool
-
-    def load(self, scratch: IO[bytes], layout: Layout) -> Floats:
-        scratch.seek(self.offset)
-        return convert_clip(np.load(scratch), self.layout, layout)
-
-
-class _Reader:
-    """Reads recordings, and writes the clips that rows cut from them to a temporary file."""
-
-    def __init__(
-        self, manifest: str, declared: Layout | None, finder: Finder, pickles: Pickles, scratch: IO[bytes]
-    ) -> None:
-        self._manifest, self._declared, self._finder, self._pickles = manifest, declared, finder, pickles
-        self._scratch = scratch
-        self.reads: list[_Read] = []
-        self.failures: list[tuple[Listed, str]] = []
-        self.notices: list[Notice] = []
-
-    def add(self, rows: list[Listed]) -> None:
-        """Read rows that share a recording and the way to read it."""
-        try:
-            recording = self._recording(rows[0])
-        except LayoutError as error:
-            raise self._at_line(rows[0], error) from None
-        except InputError as error:
-            self.failures += [(row, _reason(row, error)) for row in rows]
-            return
-        self.notices += recording.notices
-        is_flat = recording.is_flat and bool(recording.tracks)
-        for row in rows:
-            try:
-                start, end = (_frame(each, recording) for each in (row.entry.start, row.entry.end))
-                span = recording.span(start, end)
-            except InputError as error:
-                raise self._at_line(row, error) from None
-            kept, dropped = recording.people(span)
-            try:
-                check_clip_size(len(kept), len(span))
-                clip = recording.clip(span)
-            except InputError as error:
-                self.failures.append((row, _reason(row, error)))
-                continue
-            in_frames = replace(row, entry=replace(row.entry, start=start, end=end))
-            offset = self._scratch.tell()
-            np.save(self._scratch, clip)
-            self.reads.append(_Read(in_frames, offset, recording.layout, is_flat, len(dropped), not kept))
-
-    def _recording(self, row: Listed) -> Recording:
-        files = self._finder.files(row.place) if row.place else []
-        if not files:
-            raise InputError(
-                f"no such file, or an empty folder. Correct line {row.entry.line} of {self._manifest}."
-            )
-        stated = row.layout or self._declared
-        reading = row.recording, [stated] if stated else [], row.entry.options
-        recording = self._pickles.entry(row).read(*reading) if row.frame_dir else read_files(files, *reading)
-        own = recording.layout
-        # A table may hold only some of a layout's joints, under that layout's name.
-        if row.layout and own.name != row.layout.name and missing_joints(row.layout, own):
-            raise LayoutError(
-                f"{recording.name} is in layout '{own.name}', but the row says '{row.layout.name}'. "
-                "Correct the layout column, or leave it empty."
-            )
-        return recording
-
-    def _at_line(self, row: Listed, error: InputError) -> InputError:
-        return InputError(f"{self._manifest}, line {row.entry.line}: {error}")
 
 
 def read_clips(
@@ -121,7 +36,7 @@ def read_clips(
         scratch = on_failure.enter_context(tempfile.TemporaryFile(dir=cache_dir("stores")))
         pickles = Pickles(listed, finder, cleanup)
         listed = sorted((pickles.labelled(row, manifest) for row in listed), key=_order)
-        reader = _Reader(manifest, declared, finder, pickles, scratch)
+        reader = RowReader(manifest, declared, finder, pickles, scratch)
         for _, rows in groupby(progress.track(listed, description="Reading clips"), _reading_key):
             reader.add(list(rows))
         reads = reader.reads
@@ -155,25 +70,8 @@ def _order(row: Listed) -> tuple[tuple[str, str, str], list[float]]:
     return _reading_key(row), [each.seconds if isinstance(each, Time) else each or 0 for each in limits]
 
 
-def _frame(position: int | Time | None, recording: Recording) -> int | None:
-    """A frame number. A time counts from the recording's first frame."""
-    if not isinstance(position, Time):
-        return position
-    if recording.fps is None:
-        raise InputError(
-            f"start or end is a time, but {recording.name} does not give its frame rate. "
-            "Add an fps column, or write frame numbers."
-        )
-    return recording.frames[0] + round(position.seconds * recording.fps)
-
-
-def _reason(row: Listed, error: InputError) -> str:
-    reason = str(error).removeprefix(row.recording).removeprefix(":").removeprefix(",").strip()
-    return f"it {reason}" if str(error).startswith(f"{row.recording} ") else reason
-
-
 def _with_sites_compared(
-    notices: list[Notice], reads: list[_Read], scratch: IO[bytes], layout: Layout
+    notices: list[Notice], reads: list[ReadClip], scratch: IO[bytes], layout: Layout
 ) -> list[Notice]:
     """The recordings' warnings, after those about whole sites. Without sites, subjects are compared."""
     noun = "site" if reads[0].listed.entry.site else "subject"
@@ -193,7 +91,7 @@ def _with_sites_compared(
     return [*(notice for _, notice in odd), *own]
 
 
-def _training_layout(reads: list[_Read], declared: Layout | None) -> Layout:
+def _training_layout(reads: list[ReadClip], declared: Layout | None) -> Layout:
     """The joints that all clips share. A --layout that describes no file chooses among them."""
     layouts = {read.layout: read.listed.source for read in reads}
     if declared is None or any(not missing_joints(declared, layout) for layout in layouts):
@@ -208,7 +106,7 @@ def _training_layout(reads: list[_Read], declared: Layout | None) -> Layout:
 
 
 def _items(
-    reads: list[_Read], scratch: IO[bytes], layout: Layout, labels: dict[str, int], others: list[Item]
+    reads: list[ReadClip], scratch: IO[bytes], layout: Layout, labels: dict[str, int], others: list[Item]
 ) -> Iterator[Item]:
     recordings: dict[str, str] = {}
     with scratch:
@@ -227,7 +125,7 @@ def _items(
     yield from others
 
 
-def _reductions(reads: list[_Read], layout: Layout) -> Iterator[str]:
+def _reductions(reads: list[ReadClip], layout: Layout) -> Iterator[str]:
     """Warnings of the joints and the depth that are dropped so that all clips fit one model."""
     if larger := sorted({read.layout.name for read in reads if read.layout.num_joints > layout.num_joints}):
         yield (
