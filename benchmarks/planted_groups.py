@@ -127,7 +127,7 @@ def main() -> None:
                 cells = (
                     f"round {n}: {np.mean(each):5.2f} ± {np.std(each):.2f}" for n, each in scores.items()
                 )
-                print(f"{degrees:3g} degrees  {kind:15} {measure} ", "   ".join(cells), flush=True)
+                print(f"{degrees:3g} degrees  {kind:16} {measure} ", "   ".join(cells), flush=True)
 
 
 if __name__ == "__main__":
