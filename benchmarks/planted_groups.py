@@ -38,6 +38,7 @@ EQUAL = [3] * CLIENTS
 UNEQUAL = [1, 1, 2, 2, 3, 3, 4, 4, 7, 7, 10, 10]
 DEFAULTS = CFSTGATSettings()
 RECIPE = {
+    "defaults_version": 1,
     "preprocess": {"frames": 16, "normalise": "scale", "rotation": 0.1, "scale": 0.1},
     "train": {"lr": 0.05, "batch_size": 16, "local_epochs": 1, "schedule": "step", "warmup_rounds": 0},
     "train.label_smoothing": 0,

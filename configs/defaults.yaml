@@ -1,20 +1,53 @@
-# What each data set changes in the default configuration.
-demo:
-  methods:
-    apfl: {alpha: 0.5}
-# Chosen on validation folds of the training subjects: see docs/evidence.md.
-irds:
-  preprocess: {rotation: 0.2, shrink: 0.4}
-  train: {rounds: 24, lr: 0.08, label_smoothing: 0.1}
-  sizes:
-    stgat/tiny:
-      preprocess: {frames: 16}
-      model: {architecture: {heads: 4, joint_embedding: true}}
-    freqmixformer/tiny:
-      preprocess: {frames: 16}
-# Users' folders are small, so a round is few steps. Chosen on validation subjects of UTD-MHAD.
-folder:
-  preprocess: {rotation: 0.15}
-  train: {rounds: 30, label_smoothing: 0.1}
-mmasd:
-  model: {name: freqmixformer}
+# What a run takes for the keys that it is not given. A stored run names its version in `defaults_version`,
+# so a released version is never edited. A key that is in no section has its value in config/schema.py.
+
+# These apply whenever the optimiser is AdamW.
+adamw:
+  train: {lr: 0.012, weight_decay: 0.1, keep_optimizer_state: true}
+
+version 2:
+  demo:
+    methods:
+      apfl: {alpha: 0.5}
+  # Every data set but `demo`. Chosen on validation folds of four data sets together: see docs/evidence.md.
+  real data:
+    preprocess: {sampling: random, turn: 0.75, rotation: 0.3, scale: 0.2, shrink: 0.3, bone_jitter: 0.1}
+    # The rate is SGD's.
+    train: {optimizer: adamw, target_steps: 900, lr: 0.1, label_smoothing: 0.1}
+    sizes:
+      stgat/tiny:
+        model.architecture:
+          {embedding: 24, widths: [24], strides: [1], heads: 4, taps: 3, joint_embedding: true,
+           joint_features: true, joint_dropout: 0.15, frame_stack: 4, readout: 128, branch_dropout: 0.4}
+      stgat/small:
+        model.architecture:
+          {heads: 4, taps: 3, joint_embedding: true,
+           joint_features: true, joint_dropout: 0.15, frame_stack: 4, readout: 256, branch_dropout: 0.4}
+      freqmixformer/tiny:
+        model.architecture:
+          {joint_features: true, joint_dropout: 0.15, frame_stack: 4, readout: 128, branch_dropout: 0.4}
+      freqmixformer/small:
+        model.architecture:
+          {joint_features: true, joint_dropout: 0.15, frame_stack: 4, readout: 256, branch_dropout: 0.4}
+  mmasd:
+    model: {name: freqmixformer}
+
+# Release 0.1.
+version 1:
+  demo:
+    methods:
+      apfl: {alpha: 0.5}
+  irds:
+    preprocess: {rotation: 0.2, shrink: 0.4}
+    train: {rounds: 24, lr: 0.08, label_smoothing: 0.1}
+    sizes:
+      stgat/tiny:
+        preprocess: {frames: 16}
+        model: {architecture: {heads: 4, joint_embedding: true}}
+      freqmixformer/tiny:
+        preprocess: {frames: 16}
+  folder:
+    preprocess: {rotation: 0.15}
+    train: {rounds: 30, label_smoothing: 0.1}
+  mmasd:
+    model: {name: freqmixformer}

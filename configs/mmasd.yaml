@@ -1,5 +1,6 @@
 # The MMASD paper: APFL on FreqMixFormer, one client per therapy theme. Choose another row with --method.
 # docs/papers.md says which values are the paper's and which are ours.
+defaults_version: 1
 method: apfl
 methods:
   apfl: {alpha: 0.01, adaptive: true, mix: parameters}

@@ -1,5 +1,6 @@
 # The CF-STGAT paper on NTU 60 X-Sub: 20 subjects train, and 20 unseen ones are scored.
 # Choose another row with --method. docs/papers.md says which values are the paper's and which are ours.
+defaults_version: 1
 method: cf-stgat
 methods:
   cf-stgat: {clusters: 4, interval: 5, gamma: 0.2}

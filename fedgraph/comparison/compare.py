@@ -12,7 +12,7 @@ from fedgraph.comparison.notes import comparison_notes
 from fedgraph.comparison.plan import PlannedRun, plan_runs
 from fedgraph.comparison.results import DEFAULT_BASELINES, Result, compile_results, default_target
 from fedgraph.comparison.rows import baseline_variants, row_names
-from fedgraph.comparison.stored_options import store_options
+from fedgraph.comparison.stored_options import store_options, stored_defaults_version
 from fedgraph.comparison.tables import TextTable, class_tables, text_tables
 from fedgraph.comparison.trials import Trial
 from fedgraph.config import RunConfig
@@ -21,7 +21,7 @@ from fedgraph.errors import InputError, RunError
 from fedgraph.files import write_text
 from fedgraph.report.html import render
 from fedgraph.report.style import drawing
-from fedgraph.runs.configuration import load_run_config, method_settings
+from fedgraph.runs.configuration import check_config, load_run_config, method_settings
 from fedgraph.runs.folder import RUNS, RunFolder
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
@@ -62,12 +62,14 @@ def compare(
     if target_accuracy is not None and not 0 < target_accuracy <= 1:
         raise InputError(f"--target-accuracy is {target_accuracy:g}. Give a fraction, as in 0.6 for 60%.")
     shared = [*(settings or ()), *(["data.validation=true"] if validation else [])]
+    config = _checked_config(plan[0], shared, folds, options)
+    out = out or RUNS / f"compare-{config.data.dataset}"
+    if (version := stored_defaults_version(out)) is not None:
+        shared.insert(0, f"defaults_version={version}")  # a comparison keeps the defaults that it began with
     # Every run is checked before the first one trains.
     configs = {planned: _checked_config(planned, shared, folds, options) for planned in plan}
-    config = configs[plan[0]]
     if config.data.seed is None:
         shared.insert(0, "data.seed=0")  # the same split under every seed
-    out = out or RUNS / f"compare-{config.data.dataset}"
     if RunFolder(out).started:
         raise InputError(f"{out} holds a single run. Choose another --out for the comparison.")
     store_options(out, configs)
@@ -102,6 +104,7 @@ def _checked_config(planned: PlannedRun, shared: list[str], folds: int | None, o
             raise
         hint = "To give a setting to one method alone, write --set methods.NAME.KEY=VALUE."
         raise InputError(f"For {planned.variant}: {error} {hint}") from None
+    check_config(config)
     return config
 
 

@@ -19,6 +19,15 @@ from fedgraph.runs.folder import RunFolder, read_json
 FORMAT_VERSION = 1
 
 
+def stored_defaults_version(out: Path) -> int | None:
+    """The `defaults_version` that the runs in `out` began with, or None if none has begun."""
+    path = out / "runs.json"
+    for name, options in (read_json(path)["runs"] if path.exists() else {}).items():
+        if RunFolder(out / name).started:
+            return int(options.get("defaults_version", RunConfig.defaults_version))
+    return None
+
+
 def store_options(out: Path, configs: Mapping[PlannedRun, RunConfig]) -> None:
     """Store each run's options. Refuse them if a run already in `out` was started with others."""
     path = out / "runs.json"

@@ -18,7 +18,7 @@ CLIENTS_BY = (
     "dirichlet",
 )
 NORMALISATIONS = ("none", "centre", "scale", "facing", "view")
-SAMPLINGS = ("uniform", "stgat", "freqmixformer")
+SAMPLINGS = ("uniform", "random", "stgat", "freqmixformer")
 STREAMS = ("joint", "bone", "motion", "bone-motion")
 MAX_FRAMES = 100_000
 MAX_PERSONS = 64
@@ -111,6 +111,9 @@ class PreprocessConfig:
         shrink: In training, reduce the range of motion by up to this fraction.
         noise: In training, the standard deviation of noise on each coordinate, after normalisation.
         mirror: In training, the chance of swapping left and right. Wrong where they are different classes.
+        turn: In training, also turn a 3D clip about the vertical by up to this many radians.
+        bone_jitter: In training, the standard deviation of a random linear map of each bone.
+        crops: In evaluation, average the logits of this many crops in time.
     """
 
     frames: int | None = setting(None, between=(1, MAX_FRAMES))
@@ -125,6 +128,9 @@ class PreprocessConfig:
     shrink: float = setting(0.0, between=(0, 0.95))
     noise: float | None = setting(None, between=(0, 1000))
     mirror: float = setting(0.0, between=(0, 1))
+    turn: float = setting(0.0, between=(0, 3.1416))
+    bone_jitter: float = setting(0.0, between=(0, 1))
+    crops: int = setting(1, between=(1, 32))
 
     def resolved(self, defaults: Mapping[str, Any]) -> Self:
         """A copy in which `defaults`, then `PREPROCESS_DEFAULTS`, take the place of None."""

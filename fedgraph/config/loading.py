@@ -6,9 +6,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from fedgraph.config.data import DataConfig
+from fedgraph.config.defaults import default_values
 from fedgraph.config.fields import build, flatten
-from fedgraph.config.schema import FORMAT_VERSION, ModelConfig, RunConfig
+from fedgraph.config.schema import DEFAULTS_VERSION, FORMAT_VERSION, RunConfig
 from fedgraph.console import log
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.paths import bundled_dir
@@ -40,6 +40,7 @@ def load_config(
     base: Values | None = None,
     required: Collection[str] = (),
     check_method: Callable[[str], object] = lambda name: None,
+    needs_sgd: Callable[[str], bool] = lambda name: False,
     **flags: Any,
 ) -> RunConfig:
     """The checked configuration.
@@ -50,9 +51,11 @@ def load_config(
         base: Values below all of those, such as a stored run's.
         required: Flags that must be given in some layer.
         check_method: Raises an InputError for a name in `methods` that is not a method's.
+        needs_sgd: Whether the method of that name must default to SGD.
         **flags: The command's options, by the names in `FLAG_KEYS`. None means not given.
     """
-    layers = [base or {}, read_config(config) if config else {}, _flag_layer(flags), *_set_layers(settings)]
+    stored = map(_with_defaults_version, [base or {}, read_config(config) if config else {}])
+    layers = [{"defaults_version": DEFAULTS_VERSION}, *stored, _flag_layer(flags), *_set_layers(settings)]
     chosen = reduce(_overlay, layers)
     flat = flatten(chosen)
     for flag in required:
@@ -60,7 +63,8 @@ def load_config(
             raise InputError(f"No {flag} was chosen. Try: fedgraph run --method apfl --dataset demo")
     for name in _method_sections(chosen):
         check_method(name)
-    return build(RunConfig, _with_method_section(_merge(_defaults_for(flat), chosen)))
+    defaults = _nested(default_values(flat, needs_sgd))
+    return build(RunConfig, _with_method_section(_merge(defaults, chosen)))
 
 
 def recipe_names() -> list[str]:
@@ -83,17 +87,17 @@ def read_config(config: str | os.PathLike[str]) -> Values:
             f"{FORMAT_VERSION}. Upgrade fedgraph."
         )
     parent = values.pop("extends", None)
-    own: Values = reduce(_merge, (_nest(key, value) for key, value in values.items()), {})
+    own = _nested(values)
     return _overlay(read_config(_recipe_path(parent)), own) if parent else own
 
 
-def _defaults_for(chosen: Values) -> Values:
-    """The data set's own defaults, with those that it has for this model at this size."""
-    dataset = str(chosen.get("data.dataset", DataConfig.dataset))
-    defaults = read_yaml(bundled_dir("configs") / "defaults.yaml").get(dataset, {})
-    by_size = defaults.pop("sizes", {})
-    model = {"model.name": ModelConfig.name, "model.size": ModelConfig.size} | flatten(defaults) | chosen
-    return _merge(defaults, by_size.get(f"{model['model.name']}/{model['model.size']}", {}))
+def _with_defaults_version(layer: Values) -> Values:
+    """A stored configuration has a `format_version`. If it names no defaults, release 0.1 wrote it."""
+    return {"defaults_version": 1} | layer if "format_version" in layer else layer
+
+
+def _nested(flat: Mapping[str, Any]) -> Values:
+    return reduce(_merge, (_nest(key, value) for key, value in flat.items()), {})
 
 
 def _recipe_path(name: str) -> Path:
@@ -150,24 +154,27 @@ def _merge(lower: Values, upper: Values) -> Values:
 
 
 def _overlay(lower: Values, upper: Values) -> Values:
-    """Merge, dropping the settings of a method or a model that `upper` replaces."""
+    """Merge, dropping the settings of a method, a model or an optimiser that `upper` replaces."""
     old, new = flatten(lower), flatten(upper)
     for choice, dependents in (
         ("method.name", "method."),
         ("model.name", "model.architecture."),
         ("model.size", "model.architecture."),
+        ("train.optimizer", ("train.lr", "train.weight_decay", "train.keep_optimizer_state")),
     ):
         if choice in old and new.get(choice, old[choice]) != old[choice]:
             stale = [key for key in old if key.startswith(dependents) and key != choice]
             old = {key: value for key, value in old.items() if key not in stale}
             if stale:
                 log.info("%s is now %s, so these no longer apply: %s.", choice, new[choice], ", ".join(stale))
+    if "train.rounds" in new:
+        old.pop("train.target_steps", None)
     # A later `methods.NAME.KEY` must win over an earlier `method.KEY`.
     section = f"methods.{(old | new).get('method.name', 'fedavg')}."
     for key in new:
         if key.startswith(section):
             old.pop(f"method.{key.removeprefix(section)}", None)
-    return _merge(reduce(_merge, (_nest(key, value) for key, value in old.items()), {}), upper)
+    return _merge(_nested(old), upper)
 
 
 def _method_sections(values: Values) -> Values:

@@ -1,4 +1,8 @@
-"""Every config key, with its type, its default and its allowed values."""
+"""Every config key, with its type and its allowed values.
+
+A default here is what a stored config means when it lacks the key, so it never changes. The defaults of
+a new run are in `configs/defaults.yaml`.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +12,8 @@ from fedgraph.config.fields import setting
 from fedgraph.errors import InputError
 
 FORMAT_VERSION = 1
+#: The section of `configs/defaults.yaml` that a new run takes.
+DEFAULTS_VERSION = 2
 
 
 @dataclass
@@ -43,6 +49,17 @@ class TrainConfig:
     milestones: list[int] = field(default_factory=list)
     #: Restrict each client's loss and predictions to the classes that it trains on.
     own_classes: bool = False
+    #: Choose `rounds` from the data, so that the average client takes about this many steps.
+    target_steps: int | None = setting(None, at_least=1)
+    #: For AdamW, `momentum` is β₁, the weight decay is decoupled, and `nesterov` has no effect.
+    optimizer: str = setting("sgd", choices=("sgd", "adamw"))
+    #: Whether each client keeps its momentum, or AdamW's moments, from one round to the next.
+    keep_optimizer_state: bool = False
+    #: The largest L2 norm of a step's gradient.
+    clip_norm: float | None = setting(None, above=0)
+    class_weights: str = setting("none", choices=("none", "balanced"))
+    #: The α of mixup. 0 turns it off.
+    mixup: float = setting(0.0, at_least=0)
 
 
 @dataclass
@@ -79,3 +96,5 @@ class RunConfig:
     report: bool = True
     #: Seconds of silence after which a worker counts as hung.
     worker_timeout: float = setting(600.0, above=0)
+    #: Which defaults fill the keys that are not given. 1 is those of release 0.1.
+    defaults_version: int = setting(1, between=(1, DEFAULTS_VERSION))

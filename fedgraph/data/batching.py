@@ -26,6 +26,16 @@ class BatchLoader:
     def __call__(self, indices: Indices, rng: np.random.Generator | None) -> Batch:
         return make_batch(self.store, indices, self.preprocessor, rng)
 
+    def crops(self, indices: Indices) -> list[Batch]:
+        """One batch for each of `preprocess.crops`, not augmented."""
+        return crop_batches([self.store.clip(int(index)) for index in indices], self.preprocessor)
+
+
+def crop_batches(clips: Sequence[Floats], preprocessor: Preprocessor) -> list[Batch]:
+    """The batches whose logits are averaged in evaluation, one for each of `preprocess.crops`."""
+    crops = range(preprocessor.config.crops)
+    return [collate(preprocessor.batch(clips, crop=crop), preprocessor.layout) for crop in crops]
+
 
 def make_batch(
     store: ClipStore,

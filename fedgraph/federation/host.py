@@ -14,6 +14,8 @@ from fedgraph.training.model_pool import ModelPool
 from fedgraph.training.trainer import Trainer
 
 _ATTENTION_CLIPS = 8
+# The key of a client's state that holds its optimisers' state. Methods never see it.
+_OPTIMISERS = "$optimisers"
 
 
 class ClientHost:
@@ -26,16 +28,21 @@ class ClientHost:
 
     def serve(self, request: Request) -> Response:
         self._pool.release_all()
-        trainer = Trainer(self._pool, self._clients[request.client], request.round_number)
-        if request.kind == "train":
-            reply, state = self._method.train(trainer, request.message, request.state)
+        state = dict(request.state)
+        optimisers = state.pop(_OPTIMISERS, ())
+        data, training = self._clients[request.client], request.kind == "train"
+        trainer = Trainer(self._pool, data, request.round_number, optimisers if training else ())
+        if training:
+            reply, state = self._method.train(trainer, request.message, state)
+            if self._method.task.train.keep_optimizer_state:
+                state = state | {_OPTIMISERS: trainer.optimiser_states()}
             return Response(request.client, reply, trainer.record, state)
         if request.kind == "ask":
-            return Response(request.client, self._method.answer(trainer, request.message, request.state))
-        return self._score(trainer, request)
+            return Response(request.client, self._method.answer(trainer, request.message, state))
+        return self._score(trainer, request, state)
 
-    def _score(self, trainer: Trainer, request: Request) -> Response:
-        ensemble = self._method.scored_model(trainer, request.message, request.state)
+    def _score(self, trainer: Trainer, request: Request, state: Payload) -> Response:
+        ensemble = self._method.scored_model(trainer, request.message, state)
         reply: Payload = {"state_digest": digest(request.state)} if request.final else {}
         predictions = None
         if ensemble is not None and trainer.client.test_clips:
@@ -50,7 +57,7 @@ class ClientHost:
         members = [trainer.learner(weights, trained=()).model for weights in ensemble["members"]]
         model = EnsembleModel(members, ensemble["shares"], ensemble["averaged"])
         with self._pool.autocast():
-            logits = torch.cat([model(batch) for batch in trainer.plain_batches(data.test)]).cpu()
+            logits = trainer.test_logits(model).cpu()
         labels = torch.as_tensor(data.labels[data.test], dtype=torch.long)
         # The loss spans all classes, since a test clip may be of a class that `restrict` rules out.
         loss = float(F.cross_entropy(logits, labels))

@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from fedgraph.errors import InputError
 from fedgraph.models.absent import distinct_sequences
-from fedgraph.models.base import COORDINATES, SkeletonModel, positive_ints
+from fedgraph.models.base import SkeletonModel, positive_ints
+from fedgraph.models.options import OPTIONS_OFF, Inputs, TwoBranchReadout, checked_options
 from fedgraph.nn.freqmix_block import BRANCHES, RELU, FreqMixBlock
 from fedgraph.nn.frequency_attention import GROUPS, SUBSETS, FrequencyAttention
 from fedgraph.nn.norm import BatchNormAct
@@ -20,7 +21,7 @@ from fedgraph.ops.precision import autocast
 from fedgraph.skeleton import Layout, LayoutLike
 from fedgraph.skeleton.topology import parents
 
-_SHARED = {"dct_axis": "joints", "ancestor": 0}
+_SHARED = {"dct_axis": "joints", "ancestor": 0, **OPTIONS_OFF}
 _WIDTH_STEP = BRANCHES * GROUPS
 _ATTENTION_HEADS = {".attention.prior": SUBSETS * GROUPS, ".self_map.weight": 1, ".cross_map.weight": 1}
 
@@ -39,6 +40,9 @@ class FreqMixFormer(SkeletonModel):
         dct_axis: As for `FrequencyAttention`.
         ancestor: If not 0, each joint is taken relative to its ancestor that many bones nearer the root.
             1 and 2 give the authors' bone streams.
+        joint_features, joint_dropout, frame_stack: Beyond the paper: see `options.Inputs`.
+        readout, branch_dropout: Beyond the paper: if not 0, the width of an `options.TwoBranchReadout`
+            that replaces the mean over frames and joints.
     """
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -52,11 +56,17 @@ class FreqMixFormer(SkeletonModel):
         super().__init__(layout, num_classes, size, **options)
         self.architecture = plan = _checked(self.architecture)
         widths, depths = plan["widths"], plan["depths"]
+        self.inputs = Inputs(self.layout, plan, self.backend)
         self.embedding = JointEmbedding(
-            self.layout, self.num_persons, widths[0], plan["ancestor"], self.backend
+            self.layout,
+            self.num_persons,
+            self.inputs.node_channels,
+            widths[0],
+            plan["ancestor"],
+            self.backend,
         )
         self.blocks = nn.ModuleList()
-        channels, frames = widths[0], self.num_frames
+        channels, frames = widths[0], -(-self.num_frames // plan["frame_stack"])
         for stage, (width, depth) in enumerate(zip(widths, depths, strict=True)):
             for stride in [2 if stage else 1] + [1] * (depth - 1):
                 attention = FrequencyAttention(
@@ -75,17 +85,26 @@ class FreqMixFormer(SkeletonModel):
             StageTap(width, channels, 2 ** (len(widths) - 1 - stage), self.backend)
             for stage, width in enumerate(widths[:-1])
         )
-        self.classifier = nn.Linear(channels, self.num_classes)
-        nn.init.normal_(self.classifier.weight, std=(2 / self.num_classes) ** 0.5)
+        self.readout: TwoBranchReadout | None = None
+        if plan["readout"]:
+            joints = self.layout.num_joints
+            self.readout = TwoBranchReadout(joints, channels, self.inputs.frame_channels, plan, self.backend)
+            self.classifier = nn.Linear(self.readout.out_channels, self.num_classes)
+        else:
+            self.classifier = nn.Linear(channels, self.num_classes)
+            nn.init.normal_(self.classifier.weight, std=(2 / self.num_classes) ** 0.5)
         for module in self.modules():
             if isinstance(module, Pointwise | TemporalConv):
                 nn.init.zeros_(module.bias)
 
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
-        x = self.embedding(clips)
-        distinct = distinct_sequences(clips, by_person=True)
-        counts = None if distinct is None else distinct.counts
+        frames, counts = clips.flatten(0, 1), None
+        if distinct := distinct_sequences(clips, by_person=True):
+            frames, counts = frames.index_select(0, distinct.kept), distinct.counts
+        frames = self.inputs(frames, counts)
+        # The embedding has statistics for each person, so it needs them all.
+        x = self._embed(frames if distinct is None else frames.index_select(0, distinct.origins))
         if distinct is not None:
             x = x.index_select(0, distinct.kept)
         stages = []
@@ -94,8 +113,11 @@ class FreqMixFormer(SkeletonModel):
             if index in self.stage_ends:
                 stages.append(x)
         outputs = [*(tap(stage, counts) for tap, stage in zip(self.taps, stages, strict=False)), x]
-        sums = torch.stack([output.sum(dim=(1, 2), dtype=clips.dtype) for output in outputs])
-        pooled = sums.sum(dim=0) / (x.size(1) * x.size(2))
+        if self.readout is None:
+            sums = torch.stack([output.sum(dim=(1, 2), dtype=clips.dtype) for output in outputs])
+            pooled = sums.sum(dim=0) / (x.size(1) * x.size(2))
+        else:
+            pooled = self.readout(torch.stack(outputs).sum(dim=0), frames, counts).to(clips.dtype)
         if distinct is not None:
             pooled = pooled.index_select(0, distinct.origins)
         return pooled.unflatten(0, clips.shape[:2]).mean(dim=1)
@@ -115,7 +137,7 @@ class FreqMixFormer(SkeletonModel):
         present = clips.flatten(0, 1).flatten(1).any(dim=1)
         maps = []
         with self.evaluating():
-            x = self.embedding(clips)
+            x = self._embed(self.inputs(clips.flatten(0, 1)))
             x = x[present] if present.any() else x
             for block in self.blocks:
                 _, graphs = block.get_submodule("attention")(x, return_attention_weights=True)
@@ -134,21 +156,26 @@ class FreqMixFormer(SkeletonModel):
             )
         return clips
 
+    def _embed(self, frames: Tensor) -> Tensor:
+        return self.embedding(self.inputs.stack(frames).unflatten(0, (-1, self.num_persons)))
+
 
 class JointEmbedding(nn.Module):
     """An affine map of the coordinates plus a vector per joint, normalised per (person, joint, channel)."""
 
     relative: Tensor
 
-    def __init__(self, layout: Layout, num_persons: int, width: int, ancestor: int, backend: str) -> None:
+    def __init__(
+        self, layout: Layout, num_persons: int, in_channels: int, width: int, ancestor: int, backend: str
+    ) -> None:
         super().__init__()
-        self.coordinates = nn.Linear(COORDINATES, width)
+        self.coordinates = nn.Linear(in_channels, width)
         self.joints = nn.Parameter(torch.randn(layout.num_joints, width))
         self.norm = BatchNormAct(num_persons * layout.num_joints * width, backend=backend)
         self.register_buffer("relative", _relative_to_ancestors(layout, ancestor), persistent=False)
 
     def forward(self, clips: Tensor) -> Tensor:
-        """From `[clips, persons, T, N, 3]` to `[clips · persons, T, N, width]`."""
+        """From `[clips, persons, T, N, in_channels]` to `[clips · persons, T, N, width]`."""
         # In 16 bits, the joints' vectors would drown the small movements that the norm then enlarges.
         with torch.autocast(clips.device.type, enabled=False):
             embedded = self.coordinates(self.relative @ clips.transpose(1, 2)) + self.joints
@@ -184,6 +211,7 @@ def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
     """The architecture in plain values. `FrequencyAttention` checks `dct_axis`."""
     plan = {
         **architecture,
+        **checked_options(architecture),
         **{name: positive_ints(name, architecture[name]) for name in ("widths", "depths")},
     }
     if len(plan["widths"]) != len(plan["depths"]):

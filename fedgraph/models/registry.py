@@ -7,6 +7,7 @@ from fedgraph.plugins import import_class
 MODELS = {
     "stgat": "fedgraph.models.stgat:STGAT",
     "freqmixformer": "fedgraph.models.freqmixformer:FreqMixFormer",
+    "tcn": "fedgraph.models.tcn:TCN",
 }
 
 

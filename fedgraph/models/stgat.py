@@ -9,8 +9,9 @@ from torch_geometric.data import Data
 
 from fedgraph.errors import InputError
 from fedgraph.models.absent import distinct_sequences
-from fedgraph.models.base import COORDINATES, SkeletonModel, positive_int, positive_ints
-from fedgraph.nn.stgat_block import MotionEmbedding, STGATBlock
+from fedgraph.models.base import SkeletonModel, positive_int, positive_ints
+from fedgraph.models.options import OPTIONS_OFF, Inputs, TwoBranchReadout, checked_options
+from fedgraph.nn.stgat_block import MotionEmbedding, PointwiseEmbedding, STGATBlock
 from fedgraph.nn.stgat_conv import STGATConv
 from fedgraph.skeleton import LayoutLike
 
@@ -21,6 +22,7 @@ _SHARED = {
     "gate_index": "reference",
     "per_frame": False,
     "joint_embedding": False,
+    **OPTIONS_OFF,
 }
 _ATTENTION_PARAMETERS = (".attention.query.weight", ".attention.key.weight", ".attention.prior")
 _NARROWEST_EMBEDDING = 8
@@ -42,6 +44,9 @@ class STGAT(SkeletonModel):
         joint_embedding: Beyond the paper: add a learned vector for each joint to the embedding. Without
             it, a node knows which joint it is only from where it lies.
         heads, window, gate_index, per_frame: As for `STGATConv`.
+        joint_features, joint_dropout, frame_stack: Beyond the paper: see `options.Inputs`.
+        readout, branch_dropout: Beyond the paper: if not 0, the width of an `options.TwoBranchReadout`
+            that replaces the mean over frames and joints.
     """
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -60,7 +65,9 @@ class STGAT(SkeletonModel):
         super().__init__(layout, num_classes, size, **options)
         self.architecture = plan = _checked(self.architecture)
         channels = plan["embedding"]
-        self.embedding = MotionEmbedding(COORDINATES, channels, backend=self.backend)
+        self.inputs = Inputs(self.layout, plan, self.backend)
+        embedding = PointwiseEmbedding if plan["joint_features"] else MotionEmbedding
+        self.embedding = embedding(self.inputs.node_channels, channels, backend=self.backend)
         joints = self.layout.num_joints
         self.joint_embedding = (
             nn.Parameter(torch.randn(joints, channels)) if plan["joint_embedding"] else None
@@ -80,20 +87,29 @@ class STGAT(SkeletonModel):
             )
             self.blocks.append(STGATBlock(attention, plan["taps"], stride))
             channels = width
-        self.classifier = nn.Linear(channels, self.num_classes)
-        nn.init.xavier_normal_(self.classifier.weight)
-        nn.init.zeros_(self.classifier.bias)
+        self.readout: TwoBranchReadout | None = None
+        if plan["readout"]:
+            self.readout = TwoBranchReadout(joints, channels, self.inputs.frame_channels, plan, self.backend)
+            self.classifier = nn.Linear(self.readout.out_channels, self.num_classes)
+        else:
+            self.classifier = nn.Linear(channels, self.num_classes)
+            nn.init.xavier_normal_(self.classifier.weight)
+            nn.init.zeros_(self.classifier.bias)
 
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
         sequences, counts = clips.flatten(0, 1), None
         if distinct := distinct_sequences(clips):
             sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
-        x = self._embed(sequences, counts)
+        frames = self.inputs(sequences, counts)
+        x = self._embed(frames, counts)
         for block in self.blocks:
             x = block(x, counts)
-        # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
-        pooled = x.sum((1, 2), dtype=clips.dtype) / (x.size(1) * x.size(2))
+        if self.readout is None:
+            # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
+            pooled = x.sum((1, 2), dtype=clips.dtype) / (x.size(1) * x.size(2))
+        else:
+            pooled = self.readout(x, frames, counts).to(clips.dtype)
         if distinct:
             pooled = pooled.index_select(0, distinct.origins)
         return pooled.unflatten(0, clips.shape[:2]).mean(1)
@@ -109,7 +125,7 @@ class STGAT(SkeletonModel):
         present = sequences.flatten(1).any(1)
         joints = self.layout.num_joints
         with self.evaluating():
-            x = self._embed(sequences[present] if present.any() else sequences)
+            x = self._embed(self.inputs(sequences[present] if present.any() else sequences))
             maps = []
             for block in self.blocks:
                 _, graphs = block.get_submodule("attention")(x, return_attention_weights=True)
@@ -117,14 +133,14 @@ class STGAT(SkeletonModel):
                 x = block(x)
         return torch.stack(maps).mean(0)
 
-    def _embed(self, sequences: Tensor, counts: Tensor | None = None) -> Tensor:
-        x = self.embedding(sequences, counts)
+    def _embed(self, frames: Tensor, counts: Tensor | None = None) -> Tensor:
+        x = self.embedding(self.inputs.stack(frames), counts)
         return x if self.joint_embedding is None else x + self.joint_embedding.to(x.dtype)
 
 
 def _checked(architecture: Mapping[str, Any]) -> dict[str, Any]:
     """The architecture in plain values. `STGATConv` checks the rest of its own settings."""
-    plan = dict(architecture)
+    plan = {**architecture, **checked_options(architecture)}
     for name in ("embedding", "heads", "window", "taps"):
         plan[name] = positive_int(name, plan[name])
     for name in ("widths", "strides"):

@@ -37,6 +37,18 @@ class MotionEmbedding(nn.Module):
         return self.norm(projected, counts=counts)
 
 
+class PointwiseEmbedding(nn.Module):
+    """Projects features that already hold the motion."""
+
+    def __init__(self, in_channels: int, out_channels: int, *, backend: str = "auto") -> None:
+        super().__init__()
+        self.projection = Pointwise(in_channels, out_channels, backend=backend)
+        self.norm = BatchNormAct(out_channels, SLOPE, backend=backend)
+
+    def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
+        return self.norm(self.projection(x), counts=counts)
+
+
 class Shortcut(nn.Module):
     """The residual path of a block that changes the width or the frame rate."""
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from fedgraph.console import log, progress_bar
-from fedgraph.data.batching import collate
+from fedgraph.data.batching import crop_batches
 from fedgraph.data.checks.bodies import check_clip
 from fedgraph.data.formats.common.finishing import Options
 from fedgraph.data.formats.detection import read_array
@@ -167,7 +167,7 @@ class Predictor:
 
     def _classify(self, clips: list[np.ndarray]) -> Iterator[Prediction]:
         with torch.no_grad():
-            logits = self.model(collate(self._preprocessor.batch(clips), self.layout))
+            logits = torch.stack([*map(self.model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
         names = [self.classes[index] for index in self._allowed]
         for row in logits[:, self._allowed].double().softmax(dim=1).tolist():
             yield Prediction(dict(sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])))

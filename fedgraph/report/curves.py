@@ -93,7 +93,11 @@ def _accuracy_and_loss(view: RunView) -> Picture:
 
 
 def _loss_additions(train: TrainConfig) -> str:
-    used = {f"label smoothing of {train.label_smoothing:g}": train.label_smoothing}
+    used = {
+        f"label smoothing of {train.label_smoothing:g}": train.label_smoothing,
+        "mixup": train.mixup,
+        "class weights": train.class_weights != "none",
+    }
     return " and ".join(name for name, amount in used.items() if amount)
 
 

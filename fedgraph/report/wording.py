@@ -21,6 +21,11 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     # A random split shares subjects even if they have no ids. Validation clips are held out by subject.
     if summary["shared_subjects"] or (summary["split"] == "random" and not summary["validation"]):
         sentences.append("This split puts the same subjects in training and test, which overstates accuracy.")
+    if summary.get("undertrained"):
+        sentences.append(
+            "The run ended undertrained: its model does not yet fit its own training clips. "
+            "Start a new run with more --rounds."
+        )
     if summary["own_classes"]:
         sentences.append("Each client chose only among the classes that it trains on.")
     if summary["synthetic"]:

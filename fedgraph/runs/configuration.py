@@ -8,12 +8,16 @@ from typing import Any
 
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.fields import build
+from fedgraph.errors import InputError
 from fedgraph.methods.registry import method_class
 from fedgraph.models.registry import model_class
 from fedgraph.training.client import Client
+from fedgraph.training.schedule import rounds_for
 
-#: `load_config`, which also refuses a `methods.NAME` section for a method that does not exist.
-load_run_config = partial(load_config, check_method=method_class)
+#: `load_config`, which also knows which methods exist and which of them need SGD.
+load_run_config = partial(
+    load_config, check_method=method_class, needs_sgd=lambda name: method_class(name).needs_plain_sgd
+)
 
 
 def method_settings(config: RunConfig) -> object:
@@ -26,6 +30,18 @@ def check_config(config: RunConfig) -> None:
     """Refuse what can be refused before any data is read."""
     method_settings(config)
     model_class(config.model.name).default_frames(config.model.size)
+    name, train = config.method["name"], config.train
+    changes = {
+        "train.optimizer=sgd": train.optimizer != "sgd",
+        "train.keep_optimizer_state=false": train.keep_optimizer_state and train.optimizer == "sgd",
+        "train.clip_norm=null": train.clip_norm is not None,
+    }
+    if method_class(name).needs_plain_sgd and any(changes.values()):
+        remedy = " ".join(f"--set {change}" for change, needed in changes.items() if needed)
+        raise InputError(
+            f"The equations of {name} hold only for plain SGD, without clipping or momentum from an earlier "
+            f"round. Use {remedy}, or choose another method."
+        )
 
 
 def resolve_config(
@@ -33,6 +49,8 @@ def resolve_config(
 ) -> RunConfig:
     """`config` with its defaults spelled out, so that it means the same in a later release."""
     name, train, source = config.method["name"], config.train, config.model.init_from
+    if train.target_steps is not None:
+        train = replace(train, rounds=rounds_for(train.target_steps, train, clients), target_steps=None)
     training_clients = sum(not client.unseen for client in clients)
     settings = method_class(name).resolve(method_settings(config), train.rounds, training_clients)
     frames = model_class(config.model.name).default_frames(config.model.size)

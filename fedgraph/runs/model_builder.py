@@ -1,9 +1,11 @@
 """Turns the `model` section of a configuration into a function that makes the model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from fedgraph.config import RunConfig
+from fedgraph.config.schema import ModelConfig
 from fedgraph.errors import InputError
 from fedgraph.models.base import SkeletonModel
 from fedgraph.models.registry import model_class
@@ -28,3 +30,9 @@ def model_builder(
         backend=backend,
         **config.model.architecture,
     )
+
+
+def with_all_settings(model: ModelConfig) -> ModelConfig:
+    """A stored `model` section, with the preset's value for each setting that a later release added."""
+    preset = model_class(model.name).presets.get(model.size, {})
+    return replace(model, architecture={**preset, **model.architecture})

@@ -1,6 +1,6 @@
 """Whether a stored run may be continued by the command at hand, and from where."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from fedgraph.config import RunConfig, load_config
@@ -10,6 +10,7 @@ from fedgraph.federation.checkpoint.reader import Checkpoint, recover
 from fedgraph.federation.checkpoint.writer import remove_old_rounds
 from fedgraph.runs.differences import config_facts, differences, setup_facts
 from fedgraph.runs.folder import RunFolder
+from fedgraph.runs.model_builder import with_all_settings
 from fedgraph.runs.setup import Setup
 
 
@@ -40,7 +41,10 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
 
 
 def _require_same_config(folder: RunFolder, stored: dict[str, Any], config: RunConfig) -> None:
-    old, new = config_facts(asdict(load_config(base=stored))), config_facts(asdict(config))
+    began = load_config(base=stored)
+    old, new = (
+        config_facts(asdict(replace(each, model=with_all_settings(each.model)))) for each in (began, config)
+    )
     old["train.rounds"] = max(old["train.rounds"], new["train.rounds"])
     if old["backend"] == "auto":
         old["backend"] = new["backend"]  # the setup has the one that was really used

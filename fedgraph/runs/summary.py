@@ -9,6 +9,7 @@ from fedgraph.config import RunConfig
 from fedgraph.federation.checkpoint.reader import Checkpoint
 from fedgraph.federation.metrics import overall_metrics
 from fedgraph.runs.setup import Setup
+from fedgraph.runs.undertraining import is_undertrained, last_training_loss
 
 FORMAT_VERSION = 1
 
@@ -29,6 +30,7 @@ def summarise(
     scorings = [record["test"] for record in records if record["test"]]
     test = scorings[-1] if scorings else overall_metrics({}) | {"clients": {}}
     traffic = [by_client for record in records for by_client in record["bytes"].values()]
+    training_loss = last_training_loss(records, setup.clients)
 
     def total_bytes(client: str, direction: str) -> int:
         return sum(by_client[client][direction] for by_client in traffic if client in by_client)
@@ -54,6 +56,8 @@ def summarise(
         "accuracy": test["accuracy"],
         "balanced_accuracy": test["balanced_accuracy"],
         "loss": test["loss"],
+        "training_loss": training_loss,
+        "undertrained": is_undertrained(training_loss, len(setup.classes), config.train.label_smoothing),
         "clients": [
             {
                 "name": client.name,

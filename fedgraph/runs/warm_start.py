@@ -8,6 +8,7 @@ from fedgraph.console import log
 from fedgraph.data.federated import FederatedData
 from fedgraph.errors import InputError
 from fedgraph.models.base import SkeletonModel
+from fedgraph.runs.model_builder import with_all_settings
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.training.weights import TensorNames, Weights, copy_weights, live_tensors
 
@@ -16,7 +17,7 @@ def inherited_values(source: str) -> dict[str, Any]:
     """The config values that the source's weights were trained for."""
     config = SavedRun(source).config
     return {
-        "model": asdict(config.model) | {"init_from": None, "init_client": None},
+        "model": asdict(with_all_settings(config.model)) | {"init_from": None, "init_client": None},
         "preprocess": asdict(config.preprocess),
     }
 

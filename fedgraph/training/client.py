@@ -29,6 +29,7 @@ class ClientData:
     Attributes:
         support: Labelled clips that an unseen client may adapt on. They are not scored.
         load: Makes a batch, augmented if it is given a random stream.
+        load_crops: Makes the batches whose logits are averaged in scoring. By default, `load`'s one.
     """
 
     client: Client
@@ -38,3 +39,4 @@ class ClientData:
     labels: np.ndarray
     subjects: Sequence[str]
     load: Callable[[np.ndarray, np.random.Generator | None], Batch]
+    load_crops: Callable[[np.ndarray], list[Batch]] | None = None

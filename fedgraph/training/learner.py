@@ -11,13 +11,13 @@ from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
 from fedgraph.models.base import SkeletonModel
-from fedgraph.training.optimiser import build_optimiser
+from fedgraph.training.optimiser import Optimiser, OptimiserState
 from fedgraph.training.seeding import seeded_torch
 from fedgraph.training.weights import Weights, copy_weights, live_tensors, load_weights
 
 
 class Learner:
-    """A loaded model whose momentum starts at zero. Get one from `Trainer.learner`.
+    """A loaded model and its optimiser. Get one from `Trainer.learner`.
 
     Attributes:
         parameters: The live tensors that `step` moves, by name.
@@ -35,12 +35,14 @@ class Learner:
         criterion: Callable[[Tensor, Tensor], Tensor],
         autocast: torch.autocast,
         seed: int,
+        optimiser_state: OptimiserState | None = None,
     ) -> None:
         self.model = model
         self.criterion = criterion
         self._tensors = live_tensors(model)
         self._train, self._lr, self._autocast, self._seed = train, lr, autocast, seed
         self._passes = 0
+        self._earlier_state = optimiser_state or {}
         load_weights(self._tensors, weights)
         self.parameters: Weights = {name: p for name, p in model.named_parameters() if name in trained}
         for name, parameter in model.named_parameters():
@@ -85,9 +87,13 @@ class Learner:
         """A snapshot of all the model's tensors."""
         return copy_weights(self._tensors)
 
+    def optimiser_state(self) -> OptimiserState:
+        """A snapshot of the optimiser's state, from which a later round can go on."""
+        return self._optimiser.state()
+
     @cached_property
-    def _optimiser(self) -> torch.optim.Optimizer:
-        return build_optimiser(self.parameters.values(), self._train, self._lr)
+    def _optimiser(self) -> Optimiser:
+        return Optimiser(self.parameters, self._train, self._lr, self._earlier_state)
 
     @contextmanager
     def _averaging(self) -> Iterator[None]:

@@ -1,19 +1,48 @@
-"""The optimiser of local training."""
+"""The optimiser of local training, and the part of its state that a client keeps between rounds."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import torch
-from torch import Tensor
 
 from fedgraph.config import TrainConfig
+from fedgraph.training.weights import Weights, copy_weights
+
+#: For each parameter's name, the optimiser's tensors: SGD's momentum, or AdamW's moments and step count.
+OptimiserState = dict[str, Weights]
 
 
-def build_optimiser(parameters: Iterable[Tensor], train: TrainConfig, lr: float) -> torch.optim.Optimizer:
-    return torch.optim.SGD(
-        parameters,
-        lr=lr,
-        momentum=train.momentum,
-        nesterov=train.nesterov and train.momentum > 0,
-        weight_decay=train.weight_decay,
-        fused=True,
-    )
+class Optimiser:
+    """SGD or AdamW (Loshchilov and Hutter, arXiv:1711.05101) on named parameters, after gradient clipping.
+
+    Args:
+        state: What `state()` returned in an earlier round. A parameter that it lacks starts afresh.
+    """
+
+    def __init__(self, parameters: Weights, train: TrainConfig, lr: float, state: OptimiserState) -> None:
+        self._parameters = parameters
+        self._clip_norm = train.clip_norm
+        shared: dict[str, Any] = {"lr": lr, "weight_decay": train.weight_decay, "fused": True}
+        self._optimiser: torch.optim.Optimizer
+        if train.optimizer == "adamw":
+            self._optimiser = torch.optim.AdamW(parameters.values(), betas=(train.momentum, 0.999), **shared)
+        else:
+            nesterov = train.nesterov and train.momentum > 0
+            self._optimiser = torch.optim.SGD(
+                parameters.values(), momentum=train.momentum, nesterov=nesterov, **shared
+            )
+        for name, parameter in parameters.items():
+            if name in state:
+                # Copies, since a round must not change the state that it started from.
+                self._optimiser.state[parameter] = {
+                    key: tensor.to(parameter.device, copy=True) for key, tensor in state[name].items()
+                }
+
+    def step(self) -> None:
+        if self._clip_norm is not None:
+            torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._clip_norm)
+        self._optimiser.step()
+
+    def state(self) -> OptimiserState:
+        """A snapshot in main memory."""
+        states = {name: self._optimiser.state.get(parameter) for name, parameter in self._parameters.items()}
+        return {name: copy_weights(state) for name, state in states.items() if state}

@@ -1,8 +1,24 @@
-"""The learning rate, which depends on the round alone."""
+"""The number of rounds, and the learning rate of each."""
 
 import math
+from collections.abc import Sequence
 
 from fedgraph.config import TrainConfig
+from fedgraph.training.client import Client
+
+# Large clients still need rounds to agree in, and more than this only lets small ones learn by heart.
+FEWEST_ROUNDS, MOST_ROUNDS = 20, 150
+
+
+def rounds_for(steps: int, train: TrainConfig, clients: Sequence[Client]) -> int:
+    """The number of rounds in which the average client takes about `steps` steps.
+
+    A round moves the global model by the mean of its clients' steps, not by their sum, so the same clips
+    need more rounds when more clients share them. Clients count by their clips, as in FedAvg.
+    """
+    clips = [client.train_clips for client in clients]
+    batches = sum(count * math.ceil(count / train.batch_size) for count in clips) / sum(clips)
+    return min(max(round(steps / (batches * train.local_epochs)), FEWEST_ROUNDS), MOST_ROUNDS)
 
 
 def learning_rate(train: TrainConfig, round_number: int) -> float:

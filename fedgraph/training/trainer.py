@@ -1,10 +1,11 @@
 """The one local training loop, and all else that a method's client half may do with its data."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.optim.swa_utils import update_bn
 from torch_geometric.data import Batch
@@ -13,7 +14,9 @@ from fedgraph.errors import RunError
 from fedgraph.training.client import ClientData
 from fedgraph.training.learner import Learner
 from fedgraph.training.loss import Loss
+from fedgraph.training.mixup import mix_up
 from fedgraph.training.model_pool import ModelPool
+from fedgraph.training.optimiser import OptimiserState
 from fedgraph.training.schedule import learning_rate
 from fedgraph.training.seeding import derive_seed, random_stream
 from fedgraph.training.weights import Weights
@@ -27,7 +30,14 @@ class Trainer:
         record: Plain values to add to this client's entry in `metrics.jsonl`.
     """
 
-    def __init__(self, pool: ModelPool, data: ClientData, round_number: int) -> None:
+    def __init__(
+        self,
+        pool: ModelPool,
+        data: ClientData,
+        round_number: int,
+        optimiser_states: Sequence[OptimiserState] = (),
+    ) -> None:
+        """`optimiser_states` is what the method of that name returned in the client's last round."""
         self.client = data.client
         self.round_number = round_number
         self.device = pool.device
@@ -36,14 +46,18 @@ class Trainer:
         self.record: dict[str, Any] = {}
         self._pool, self._task, self._data = pool, pool.task, data
         self._keys = (pool.task.seed, round_number, data.client.index)
-        self._loss = Loss(pool.task.train, data, pool.task.template.classifier.out_features, self.device)
+        self._num_classes = pool.task.template.classifier.out_features
+        self._loss = Loss(pool.task.train, data, self._num_classes, self.device)
+        self._earlier_states = optimiser_states
+        self._trained_learners: list[Learner] = []
 
     def learner(
         self, weights: Weights, trained: Collection[str] | None = None, lr: float | None = None
     ) -> Learner:
         """A model loaded with `weights`. Only the `trained` tensors move; with none, it is frozen."""
         parameters = self._task.names.parameters
-        return Learner(
+        position = len(self._trained_learners)
+        learner = Learner(
             self._pool.acquire(),
             weights,
             parameters if trained is None else parameters.intersection(trained),
@@ -52,7 +66,15 @@ class Trainer:
             criterion=self.criterion,
             autocast=self._pool.autocast(),
             seed=derive_seed(*self._keys, "dropout"),
+            optimiser_state=self._earlier_states[position] if position < len(self._earlier_states) else None,
         )
+        if learner.parameters:
+            self._trained_learners.append(learner)
+        return learner
+
+    def optimiser_states(self) -> list[OptimiserState]:
+        """The optimiser's state of each learner that is not frozen, in the order of their creation."""
+        return [learner.optimiser_state() for learner in self._trained_learners]
 
     def fit(
         self,
@@ -60,7 +82,7 @@ class Trainer:
         backward: Callable[[Any], Tensor] | None = None,
         batches: Iterable[Any] | None = None,
     ) -> int:
-        """Take one SGD step per batch, and return the number of steps.
+        """Take one optimiser step per batch, and return the number of steps.
 
         Args:
             backward: Sets the learner's gradients from a batch and returns the loss.
@@ -80,12 +102,22 @@ class Trainer:
     ) -> Iterator[Batch]:
         """Shuffled, augmented batches of the labelled clips: the same ones for the same `purpose`."""
         rng = random_stream(*self._keys, purpose)
-        for _ in range(self._task.train.local_epochs if epochs is None else epochs):
-            yield from self._load(rng.permutation(self.labelled), rng, size)
+        train = self._task.train
+        for _ in range(train.local_epochs if epochs is None else epochs):
+            for batch in self._load(rng.permutation(self.labelled), rng, size):
+                yield mix_up(batch, train.mixup, self._num_classes, rng) if train.mixup else batch
 
     def plain_batches(self, clips: np.ndarray) -> Iterator[Batch]:
         """Batches of `clips`, in order and not augmented."""
         return self._load(clips, None)
+
+    def test_logits(self, model: Callable[[Batch], Tensor]) -> Tensor:
+        """The logits of the client's test clips, averaged over `preprocess.crops`."""
+        data, logits = self._data, []
+        for indices in self._split(data.test):
+            crops = data.load_crops(indices) if data.load_crops else [data.load(indices, None)]
+            logits.append(torch.stack([model(batch.to(self.device)) for batch in crops]).mean(dim=0))
+        return torch.cat(logits)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean training loss."""
@@ -113,16 +145,20 @@ class Trainer:
         if not math.isfinite(loss):
             raise RunError(
                 f"The loss of client '{self.client.name}' became {loss} in round {self.round_number}. "
-                "Lower the learning rate with --set train.lr=..., or check that client's clips."
+                f"Lower the learning rate with --set train.optimizer={self._task.train.optimizer} "
+                "--set train.lr=..., or check that client's clips."
             )
 
     def _load(
         self, clips: np.ndarray, rng: np.random.Generator | None, size: int | None = None
     ) -> Iterator[Batch]:
+        for indices in self._split(clips, size):
+            yield self._data.load(indices, rng).to(self.device)
+
+    def _split(self, clips: np.ndarray, size: int | None = None) -> list[np.ndarray]:
         if len(clips) == 0:
-            return
+            return []
         size = size or self._task.train.batch_size
         # A last clip on its own joins the batch before it: batch norm cannot use a batch of one.
         end = len(clips) - 1 if size > 1 else len(clips)
-        for indices in np.split(clips, range(size, end, size)):
-            yield self._data.load(indices, rng).to(self.device)
+        return np.split(clips, range(size, end, size))

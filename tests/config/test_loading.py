@@ -1,5 +1,6 @@
 import re
 from dataclasses import asdict
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -124,8 +125,9 @@ def test_any_value_survives_yaml(value):
 
 
 def test_a_data_sets_defaults_yield_to_the_user_and_follow_the_model_and_its_size():
-    tiny = load_config(dataset="irds", settings=["preprocess.shrink=0", "model.architecture.heads=2"])
+    load = partial(load_config, base={"defaults_version": 1}, dataset="irds")
+    tiny = load(settings=["preprocess.shrink=0", "model.architecture.heads=2"])
     assert (tiny.preprocess.frames, tiny.preprocess.rotation, tiny.preprocess.shrink) == (16, 0.2, 0)
     assert tiny.model.architecture == {"heads": 2, "joint_embedding": True}
-    assert load_config(dataset="irds", size="paper").preprocess.frames is None
-    assert load_config(dataset="irds", model="freqmixformer").model.architecture == {}
+    assert load(size="paper").preprocess.frames is None
+    assert load(model="freqmixformer").model.architecture == {}

@@ -184,3 +184,11 @@ def test_a_full_or_read_only_disk_gets_a_message(cli, trained, clinic, monkeypat
         assert result.returncode != 0
         assert "some/file" in result.stderr
         assert remedy in result.stderr
+
+
+def test_crops_are_averaged_in_scoring_and_in_prediction_alike(clinic, tmp_path):
+    options = {"dataset": "folder", "data": clinic, "layout": "ntu25", "model": "tcn"}
+    one, three = (quick_run(tmp_path / str(n), settings={"preprocess.crops": n}, **options) for n in (1, 3))
+    clips = [(clinic / f"{label}{n}.npy", label) for label in LABELS for n in (0, 2)]
+    assert loss(fedgraph.load(three.path), clips) == pytest.approx(scored_loss(three, "north"), rel=1e-4)
+    assert scored_loss(one, "north") != pytest.approx(scored_loss(three, "north"), rel=1e-4)

@@ -35,6 +35,8 @@ class Normalise:
 
     def __init__(self, mode: str, layout: Layout) -> None:
         self.mode = mode
+        #: The axis that is vertical in the result.
+        self.vertical_axis = "xyz".index({"none": layout.up[-1], "view": "z"}.get(mode, "y"))
         self._upright = turning("y" if mode == "none" else layout.up, "y").astype(np.float64)
         self._joints = {"root": [layout.root]}
         for landmark, choices in _LANDMARKS.items():

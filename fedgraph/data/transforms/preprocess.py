@@ -7,9 +7,15 @@ import numpy as np
 from fedgraph.config.data import PreprocessConfig
 from fedgraph.data.arrays import Floats
 from fedgraph.data.transforms import streams
-from fedgraph.data.transforms.augment import mirror, random_distortions, shrink_motion
+from fedgraph.data.transforms.augment import (
+    jitter_bones,
+    mirror,
+    random_distortions,
+    rotations,
+    shrink_motion,
+)
 from fedgraph.data.transforms.normalise import Normalise
-from fedgraph.data.transforms.sampling import SAMPLERS
+from fedgraph.data.transforms.sampling import SAMPLERS, crop_range
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
@@ -41,9 +47,11 @@ class Preprocessor:
         """One (persons, frames, joints, 3) clip, as finite float32. `rng` means training."""
         return self.batch([clip], rng)[0]
 
-    def batch(self, clips: Iterable[Floats], rng: np.random.Generator | None = None) -> Floats:
-        """Several clips, as (clips, persons, frames, joints, 3)."""
-        picked = [self._pick_frames(clip, rng) for clip in clips]
+    def batch(
+        self, clips: Iterable[Floats], rng: np.random.Generator | None = None, crop: int | None = None
+    ) -> Floats:
+        """Several clips, as (clips, persons, frames, joints, 3): whole, or crop `crop` of `config.crops`."""
+        picked = [self._pick_frames(clip, rng, crop) for clip in clips]
         if not picked:
             raise InputError("A batch needs at least one clip.")
         frames, weights, probes = (np.stack(part) for part in zip(*picked, strict=True))
@@ -68,7 +76,9 @@ class Preprocessor:
             values[np.isnan(values)] = 0
         return values
 
-    def _pick_frames(self, clip: Floats, rng: np.random.Generator | None) -> tuple[Floats, Floats, Floats]:
+    def _pick_frames(
+        self, clip: Floats, rng: np.random.Generator | None, crop: int | None
+    ) -> tuple[Floats, Floats, Floats]:
         """The frames on either side of each sampled position, the later ones' weights, and the probes."""
         persons, length, joints, _ = self.shape
         if clip.ndim != 4 or clip.shape[2:] != (joints, 3):
@@ -81,6 +91,8 @@ class Preprocessor:
         usable = np.flatnonzero(seen.any(axis=0))
         if not len(usable):
             raise InputError("The clip has no frame with a person in it.")
+        if crop is not None:
+            usable = usable[crop_range(len(usable), crop, self.config.crops)]
         positions = self._sample(len(usable), length, rng)
         earlier = positions.astype(np.int64)
         chosen = usable.take(np.concatenate([earlier, earlier + 1]), mode="clip")
@@ -108,6 +120,9 @@ class Preprocessor:
             planar = ~np.any(np.abs(probes[..., 2]) > 0, axis=(1, 2, 3))
             solid = ~planar[:, None, None, None] | (np.abs(matrices[:, :, :2]) > 0).any(axis=2, keepdims=True)
             distortions = random_distortions(count, config.rotation or 0, config.scale or 0, rng)
+            if config.turn:
+                angles = rng.uniform(-config.turn, config.turn, count) * ~planar
+                distortions = rotations(self._normalise.vertical_axis, angles) @ distortions
             matrices = matrices @ distortions[:, None] * solid
 
         # Tiled, because NumPy is slow to broadcast along an axis of three.
@@ -116,6 +131,9 @@ class Preprocessor:
         points = centred.reshape(*joints.shape[:2], -1, 3) @ matrices.astype(np.float32)
         if rng is not None and config.shrink:
             points = shrink_motion(points.reshape(joints.shape), config.shrink, rng).reshape(points.shape)
+        if rng is not None and config.bone_jitter:
+            jittered = jitter_bones(points.reshape(joints.shape), self.layout, config.bone_jitter, rng)
+            points = jittered.reshape(points.shape) * solid
         if rng is not None and config.noise:
             points += rng.standard_normal(points.shape, dtype=np.float32) * (config.noise * solid)
         joints = points.reshape(joints.shape)

@@ -19,6 +19,31 @@ def uniform(length: int, frames: int, rng: np.random.Generator | None) -> Floats
     return _resample(start, length - start - end, frames)
 
 
+def random(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
+    """One random position in each of `frames` parts of the clip (Wang et al., arXiv:1608.00859).
+
+    Up to a tenth is first cut from each end, and the pace changes smoothly within the clip, by up to 60%.
+    Evaluation takes the centres of equal parts, after cutting the mean of what training cuts.
+    """
+    if rng is None:
+        cut = 0.05 * (length - 1)
+        return _resample(cut, length - 2 * cut, frames)
+    start, end = rng.random(2) * (0.1 * (length - 1))
+    span = length - start - end
+    times = (np.arange(frames) + rng.random(frames)) / frames
+    times += rng.uniform(-0.6, 0.6) * np.sin(np.pi * times) / np.pi
+    return start + np.minimum(np.maximum(times * span - 0.5, 0), span - 1)
+
+
+def crop_range(length: int, crop: int, crops: int) -> slice:
+    """The frames of one of several crops, each nine tenths of the clip. A single crop is the whole clip."""
+    if crops == 1:
+        return slice(length)
+    spare = length // 10
+    start = round(spare * crop / (crops - 1))
+    return slice(start, start + length - spare)
+
+
 def stgat(length: int, frames: int, rng: np.random.Generator | None) -> Floats:
     """STGAT's: select 150 whole frames, then crop 128 consecutive ones. Other lengths keep that ratio."""
     selected = round(frames * 150 / 128)
@@ -46,4 +71,9 @@ def _resample(start: float, span: float, frames: int) -> Floats:
     return start + np.minimum(np.maximum(centres, 0), span - 1)
 
 
-SAMPLERS: dict[str, Sampler] = {"uniform": uniform, "stgat": stgat, "freqmixformer": freqmixformer}
+SAMPLERS: dict[str, Sampler] = {
+    "uniform": uniform,
+    "random": random,
+    "stgat": stgat,
+    "freqmixformer": freqmixformer,
+}
