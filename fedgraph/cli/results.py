@@ -7,17 +7,27 @@ from rich import box
 from rich.table import Table
 
 from fedgraph.console import stdout
-from fedgraph.report.wording import data_caveats, percent, scoring_sentences
+from fedgraph.report.wording import (
+    class_sentences,
+    data_caveats,
+    duplicate_sentences,
+    percent,
+    scoring_sentences,
+)
 
 if TYPE_CHECKING:
     from fedgraph.runs.summary import RunResult
 
+_MOST_CLASSES = 12
+
 
 def print_result(result: "RunResult") -> None:
     summary = result.summary
+    _print_classes([row for row in summary.get("by_class", ()) if row["clips"]])
     print_table(["Client", "Train clips", "Test clips", "Accuracy", "Balanced"], _client_rows(summary))
-    for sentence in (*scoring_sentences(summary), *data_caveats(summary)):
-        stdout.print(sentence)
+    for sentences in (class_sentences, duplicate_sentences, scoring_sentences, data_caveats):
+        for sentence in sentences(summary):
+            stdout.print(sentence)
     stdout.print(f"backend: {summary['backend']}")
     stdout.print(f"Reached round {summary['rounds']} in {summary['seconds']:.0f} s. Saved in {result.path}")
 
@@ -30,6 +40,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     stdout.print(table, soft_wrap=False)
+
+
+def _print_classes(classes: list[dict[str, Any]]) -> None:
+    if len(classes) > _MOST_CLASSES:
+        stdout.print(
+            f"The {_MOST_CLASSES} of {len(classes)} classes with the lowest F1 (all are in summary.json)"
+        )
+        classes = sorted(classes, key=lambda row: row["f1"])[:_MOST_CLASSES]
+    metrics = {"Precision": "precision", "Recall": "recall", "F1": "f1", "AUC": "auc"}
+    rows = [
+        [row["name"], str(row["clips"]), *(percent(row[key]) for key in metrics.values())] for row in classes
+    ]
+    if rows:
+        print_table(["Class", "Test clips", *metrics], rows)
 
 
 def _client_rows(summary: dict[str, Any]) -> Iterable[list[str]]:

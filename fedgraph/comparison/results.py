@@ -11,7 +11,7 @@ from sklearn.metrics import recall_score
 
 from fedgraph.comparison.bootstrap import Difference, paired_difference
 from fedgraph.comparison.trials import Trial
-from fedgraph.runs.class_metrics import ClassMetrics, class_metrics, defined_mean
+from fedgraph.runs.class_metrics import ClassMetrics, defined_mean
 from fedgraph.runs.predictions import Predictions
 
 DEFAULT_BASELINES = ("fedavg", "local")
@@ -41,7 +41,7 @@ class Result:
         name: What tables and figures call it.
         mean: The plain mean over clients, which the papers report. `weighted` is over all clips.
         balanced_accuracy: A plain mean over clients, as in a run's summary.
-        duplicates: How many scored clips are identical to a training clip.
+        duplicates: How many scored clips are identical to a training clip, if the runs looked for any.
         target_rounds: For each seed, the first scored round at the target accuracy, or None.
         differences: From each baseline that is in the comparison, by its variant.
     """
@@ -57,7 +57,7 @@ class Result:
     balanced_accuracy: Spread | None
     macro_f1: Spread | None
     auc: Spread | None
-    duplicates: int
+    duplicates: int | None
     without_duplicates: Spread | None
     by_round: dict[int, Spread]
     target_rounds: list[int | None]
@@ -105,7 +105,8 @@ def _result(
     scored = [trial.predictions for trial in trials if trial.predictions]
     by_client = [trial.accuracy_by(trial.clients) for trial in trials if trial.predictions]
     by_subject = [trial.accuracy_by(trial.subjects) for trial in trials]
-    by_class = [class_metrics(each.confusion, each.labels, each.probabilities) for each in scored]
+    by_class = [each.by_class() for each in scored]
+    checked = [trial.predictions for trial in trials if trial.predictions and trial.knows_duplicates]
     clients = dict.fromkeys(client for accuracies in by_client for client in accuracies)
     rounds = sorted({number for trial in trials for number in trial.by_round})
     by_round = {number: Spread.of(trial.by_round.get(number) for trial in trials) for number in rounds}
@@ -124,8 +125,8 @@ def _result(
         balanced_accuracy=Spread.of(map(_balanced_accuracy, scored)),
         macro_f1=Spread.of(defined_mean(row.f1 for row in rows) for rows in by_class),
         auc=Spread.of(defined_mean(row.auc for row in rows) for rows in by_class),
-        duplicates=max((int(each.duplicate.sum()) for each in scored), default=0),
-        without_duplicates=Spread.of(each.accuracy_without_duplicates for each in scored),
+        duplicates=max((int(each.duplicate.sum()) for each in checked), default=None),
+        without_duplicates=Spread.of(each.accuracy_without_duplicates for each in checked),
         by_round={number: spread for number, spread in by_round.items() if spread},
         target_rounds=[trial.first_round_at(target) for trial in trials],
         seconds=fmean(trial.seconds for trial in trials),

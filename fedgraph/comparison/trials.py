@@ -21,6 +21,7 @@ class Trial:
         predictions: With clients under the names that may be shown. None if no clip was scored.
         by_round: Accuracy over all clips in each scored round. With streams, the mean of their accuracies.
         seconds: Per fold, summed over streams. So is `traffic`, the bytes sent and received.
+        knows_duplicates: False if a run is from release 0.1.0, which did not look for them.
     """
 
     classes: list[str]
@@ -28,6 +29,7 @@ class Trial:
     by_round: Series
     seconds: float
     traffic: float
+    knows_duplicates: bool = True
 
     @classmethod
     def of(cls, folds: Sequence[Sequence[SavedRun]], real_names: bool = False) -> Self:
@@ -38,7 +40,10 @@ class Trial:
         traffic = sum(row["bytes_sent"] + row["bytes_received"] for s in summaries for row in s["clients"])
         seconds = sum(summary["seconds"] for summary in summaries)
         predictions = Predictions.joined(parts) if parts else None
-        return cls(runs[0].classes, predictions, _by_round(runs), seconds / len(folds), traffic / len(folds))
+        known = all(run.setup.duplicates is not None for run in runs)
+        return cls(
+            runs[0].classes, predictions, _by_round(runs), seconds / len(folds), traffic / len(folds), known
+        )
 
     @property
     def correct(self) -> np.ndarray:

@@ -75,5 +75,6 @@ class ClientHost:
             "clips": torch.as_tensor(data.test, dtype=torch.long),
             "labels": labels,
             "subjects": [str(data.subjects[clip]) for clip in data.test],
+            "sources": [data.sources[clip] if data.sources else "" for clip in data.test],
             "logits": logits,
         }

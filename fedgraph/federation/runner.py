@@ -34,7 +34,7 @@ class Response:
 
     Attributes:
         state: The client's next state, or None if it is unchanged.
-        predictions: Per test clip: `clips`, `labels`, `subjects` and `logits`.
+        predictions: Per test clip: `clips`, `labels`, `subjects`, `sources` and `logits`.
         model: The `Ensemble` that the last scoring used.
     """
 

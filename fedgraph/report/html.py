@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fedgraph.report.wording import megabytes, percent
+from fedgraph.report.wording import counted, megabytes, percent
 from fedgraph.version import __version__
 
 
@@ -16,5 +16,5 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, megabytes=megabytes)
+    environment.filters.update(counted=counted, percent=percent, megabytes=megabytes)
     return environment.get_template(f"{template}.html.jinja").render(version=__version__, **values)

@@ -16,7 +16,14 @@ from fedgraph.report.html import render
 from fedgraph.report.skeleton import sample_picture, skeleton_pictures
 from fedgraph.report.style import Picture, drawing
 from fedgraph.report.view import RunView
-from fedgraph.report.wording import counted, data_caveats, headline, scoring_sentences
+from fedgraph.report.wording import (
+    class_sentences,
+    counted,
+    data_caveats,
+    duplicate_sentences,
+    headline,
+    scoring_sentences,
+)
 from fedgraph.runs.saved_run import SavedRun
 
 _SECTIONS = (curve_pictures, cluster_pictures, breakdown_pictures, skeleton_pictures, traffic_pictures)
@@ -41,7 +48,10 @@ def write_report(run: SavedRun, *, real_names: bool = False, sample: bool = Fals
         "run",
         summary=view.summary,
         headline=headline(view.summary, max(scored_rounds, default=view.summary["rounds"])),
+        duplicates=duplicate_sentences(view.summary),
+        warnings=view.warnings,
         notes=[
+            *class_sentences(view.summary),
             *_subject_notes(run, view),
             *scoring_sentences(view.summary),
             *data_caveats(view.summary),

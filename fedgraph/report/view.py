@@ -1,11 +1,13 @@
 """A run's results, under the names that a page may show."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import natural_order
 from fedgraph.errors import InputError
 from fedgraph.report.pseudonyms import display_names
@@ -16,6 +18,15 @@ Value = TypeVar("Value")
 Record = dict[str, Any]
 #: A value by round.
 Series = dict[int, float]
+
+
+@dataclass(frozen=True)
+class WarningGroup:
+    """The data's warnings of one kind. `messages` is empty unless real names may be shown."""
+
+    kind: str
+    count: int
+    messages: list[str]
 
 
 class RunView:
@@ -35,6 +46,7 @@ class RunView:
         rows = self.by_client({row["name"]: row for row in self.summary["clients"]})
         self.summary["clients"] = [row | {"name": name} for name, row in rows.items()]
         self.clients = list(rows)
+        self.warnings = _warning_groups(run.setup.warnings, real_names)
 
     def by_client(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """The same values under the clients' shown names, in the order of those."""
@@ -65,3 +77,13 @@ class RunView:
                 if subject:
                     hits[self._subject_name(subject)].append(bool(hit))
         return dict(hits)
+
+
+def _warning_groups(warnings: Iterable[Notice], real_names: bool) -> list[WarningGroup]:
+    """A message can hold an id in any spelling, as in a file's name, so it is withheld whole, not edited."""
+    messages = defaultdict(list)
+    for warning in warnings:
+        # The page's opening already gives these, with their total.
+        if warning.kind != "duplicates_across_split" or real_names:
+            messages[warning.kind.replace("_", " ")].append(warning.message)
+    return [WarningGroup(kind, len(texts), texts if real_names else []) for kind, texts in messages.items()]

@@ -33,6 +33,23 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
+def class_sentences(summary: dict[str, Any]) -> list[str]:
+    """Macro-F1 and AUC, which a summary of release 0.1.0 lacks."""
+    if summary.get("macro_f1") is None:
+        return []
+    auc = "" if summary["auc"] is None else f" and AUC is {percent(summary['auc'])}"
+    return [f"Over all scored clips, macro-F1 is {percent(summary['macro_f1'])}{auc}."]
+
+
+def duplicate_sentences(summary: dict[str, Any]) -> list[str]:
+    """How many scored clips were also trained on, and the accuracy on the others."""
+    if not (count := summary.get("duplicates_across_split")):
+        return []
+    others = summary["accuracy_without_duplicates"]
+    rest = "No other clip was scored" if others is None else f"Accuracy on the others is {percent(others)}"
+    return [f"The training clips hold an exact copy of {counted(count, 'held-out clip')}. {rest}."]
+
+
 def headline(summary: dict[str, Any], rounds: int) -> str:
     """The result in a sentence. `rounds` is the round that was scored last."""
     data = f"{'the synthetic ' if summary['synthetic'] else 'the '}{summary['dataset']} data"

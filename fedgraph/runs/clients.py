@@ -54,7 +54,7 @@ def client_data(config: RunConfig, store: ClipStore, divided: Sequence[ClientCli
     """The clients with a loader for their clips. `config` must be resolved."""
     load = BatchLoader(store, Preprocessor(config.preprocess, store.layout))
     subjects = store.subjects.tolist()
-    return [ClientData(*clips, store.labels, subjects, load, load.crops) for clips in divided]
+    return [ClientData(*clips, store.labels, subjects, load, load.crops, store.sources) for clips in divided]
 
 
 def own_classes(config: RunConfig, clients: Sequence[ClientData]) -> dict[str, list[int]]:

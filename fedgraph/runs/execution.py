@@ -18,7 +18,7 @@ from fedgraph.runs.assembly import Run
 from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.progress import ProgressCallback
 from fedgraph.runs.resuming import resume_point
-from fedgraph.runs.summary import RunResult, summarise
+from fedgraph.runs.summary import RunResult, write_results
 from fedgraph.training.client import Client
 
 
@@ -42,14 +42,14 @@ def execute(
         _warn_if_past_schedule(config)
         # The summary marks a run as finished, so it is removed first and written last.
         folder.summary_file.unlink(missing_ok=True)
+        folder.predictions_file.unlink(missing_ok=True)
         folder.report_file.unlink(missing_ok=True)
         folder.write_start(config, setup)
         callbacks = [_MetricsFile(folder), ProgressCallback(config), *callbacks]
         checkpoint = run_rounds(
             config, run.method, clients, runner, folder.checkpoints, checkpoint, callbacks
         )
-        summary = summarise(config, setup, checkpoint, resumed_from)
-        folder.write_summary(summary)
+        summary = write_results(folder, config, setup, checkpoint, resumed_from)
     except OSError as error:  # a full disk, or a lost worker's ConnectionError
         raise RunError(
             f"The run in {folder.path} stopped: {str(error).rstrip('.')}. Its finished rounds are safe. "

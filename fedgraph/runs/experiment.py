@@ -50,6 +50,8 @@ class Experiment(Run):
             shared_subjects=data.shared_subjects,
             file_layouts=data.store.file_layouts,
             bodies=data.bodies(),
+            duplicates=data.duplicates.tolist(),
+            warnings=data.notices,
         )
         run = assemble(config, description, Backend.on(device, config.backend))
         held = _pooled(config, held) if run.method.pools_data else held

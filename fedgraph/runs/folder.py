@@ -69,6 +69,10 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def predictions_file(self) -> Path:
+        return self.path / "predictions.csv"
+
+    @property
     def report_file(self) -> Path:
         return self.path / "report.html"
 
@@ -111,9 +115,6 @@ class RunFolder:
         write_text(self.config_file, dump_yaml(asdict(config)))
         self.checkpoints.mkdir(exist_ok=True)
         flush_to_disk(self.path)
-
-    def write_summary(self, summary: dict[str, Any]) -> None:
-        write_text(self.summary_file, json.dumps(summary, indent=2) + "\n")
 
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fedgraph.federation.payload import Payload
+from fedgraph.runs.class_metrics import ClassMetrics, class_metrics
 from fedgraph.spreadsheet import csv_text
 
 
@@ -70,15 +71,14 @@ class Predictions:
         return torch.from_numpy(self.logits).double().softmax(dim=1).numpy()
 
     @property
-    def confusion(self) -> np.ndarray:
-        counts = np.zeros((self.logits.shape[1],) * 2, dtype=int)
-        np.add.at(counts, (self.labels, self.predicted), 1)
-        return counts
-
-    @property
     def accuracy_without_duplicates(self) -> float | None:
         """None if every clip is a duplicate."""
         return None if self.duplicate.all() else float(self.correct[~self.duplicate].mean())
+
+    def by_class(self) -> list[ClassMetrics]:
+        confusion = np.zeros((self.logits.shape[1],) * 2, dtype=int)
+        np.add.at(confusion, (self.labels, self.predicted), 1)
+        return class_metrics(confusion, self.labels, self.probabilities)
 
     def to_csv(self, classes: Sequence[str]) -> str:
         return csv_text(self._rows(classes))

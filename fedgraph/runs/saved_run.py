@@ -75,7 +75,8 @@ class SavedRun:
     @cached_property
     def predictions(self) -> Predictions | None:
         """Those of the latest scored round. The coordinator of real sites has none."""
-        return Predictions.from_scores(self.checkpoint.scores()) if self.checkpoint else None
+        scores = self.checkpoint.scores() if self.checkpoint else {}
+        return Predictions.from_scores(scores, self.setup.duplicates)
 
     def ensemble(self, client: str | None = None) -> Ensemble:
         """The weights that `client` was scored with, or the general model's."""

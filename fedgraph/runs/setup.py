@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from fedgraph.data.checks.bodies import Bodies
+from fedgraph.data.notices import Notice
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
@@ -22,6 +23,9 @@ class DataDescription:
         shared_subjects: Whether someone is in both the training and the held-out clips.
         file_layouts: The layouts of a folder's files. `predict` uses them for files that name none.
         bodies: The training clips' typical body, which `predict` compares a clip with. Old runs lack it.
+        duplicates: The held-out clips that are identical to a training clip, by index. None where that is
+            unknown: at the coordinator of real sites, and in a run of release 0.1.0.
+        warnings: Those about the data. They may name files and subjects, so they stay where the clips are.
     """
 
     layout: Layout
@@ -33,6 +37,8 @@ class DataDescription:
     shared_subjects: bool = False
     file_layouts: list[Layout] = field(default_factory=list)
     bodies: Bodies | None = None
+    duplicates: list[int] | None = None
+    warnings: list[Notice] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,4 +66,5 @@ class Setup(DataDescription):
         fields["file_layouts"] = [Layout.from_dict(layout) for layout in values.get("file_layouts", ())]
         fields["clients"] = [Client(**client) for client in values["clients"]]
         fields["bodies"] = Bodies(**values["bodies"]) if values.get("bodies") else None
+        fields["warnings"] = [Notice(**warning) for warning in values.get("warnings", ())]
         return cls(**fields)

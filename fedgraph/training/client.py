@@ -30,6 +30,7 @@ class ClientData:
         support: Labelled clips that an unseen client may adapt on. They are not scored.
         load: Makes a batch, augmented if it is given a random stream.
         load_crops: Makes the batches whose logits are averaged in scoring. By default, `load`'s one.
+        sources: The file of each clip, if the clips come from files.
     """
 
     client: Client
@@ -40,3 +41,4 @@ class ClientData:
     subjects: Sequence[str]
     load: Callable[[np.ndarray, np.random.Generator | None], Batch]
     load_crops: Callable[[np.ndarray], list[Batch]] | None = None
+    sources: Sequence[str] = ()

@@ -13,9 +13,18 @@ from tests.deploy.clinics import CLASSES, CLINICS, SECRET, Federation, simulate
 
 
 def assert_same_run(real, simulated):
-    for key in ("model_digest", "accuracy", "loss", "rounds", "scored_with"):
+    for key in ("model_digest", "accuracy", "macro_f1", "loss", "rounds", "scored_with"):
         assert real.summary[key] == simulated.summary[key]
     assert SavedRun(real.path).setup.clients == SavedRun(simulated.path).setup.clients
+
+
+def test_what_needs_single_clips_stays_at_the_sites(federation):
+    summary = federation.serve("fedavg", rounds=1).summary
+    assert (summary["auc"], summary["duplicates_across_split"]) == (None, None)
+    assert not (federation.out / "predictions.csv").exists()
+    own = SavedRun(federation.site_run("north"))
+    assert (own.summary["auc"] is None, own.summary["duplicates_across_split"]) == (False, 0)
+    assert SECRET in (own.path / "predictions.csv").read_text()
 
 
 @pytest.mark.parametrize("method", [name for name, each in METHODS.items() if not each.pools_data])

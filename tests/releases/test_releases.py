@@ -80,7 +80,8 @@ def test_a_stored_config_starts_a_new_run(stored):
 def test_a_stored_run_gets_its_report(stored):
     run = stored / "runs" / "cf-stgat-stgat"
     command("report", run)
-    assert "north" in (run / "report.html").read_text(encoding="utf-8")
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("north", "macro-F1 is", "AUC is"))
 
 
 @each_release

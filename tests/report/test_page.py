@@ -23,7 +23,7 @@ def everything_shown(run):
 
 @pytest.fixture(scope="module")
 def by_site(tmp_path_factory):
-    return clinic_run(tmp_path_factory.mktemp("clinic"), "apfl")
+    return clinic_run(tmp_path_factory.mktemp("clinic"), "apfl", settings={"train.label_smoothing": 0.2})
 
 
 def test_every_run_has_a_page_that_opens_with_its_result(by_site):
@@ -32,6 +32,11 @@ def test_every_run_has_a_page_that_opens_with_its_result(by_site):
     assert f"labels {by_site.summary['accuracy']['weighted']:.1%} of 8 held-out clips" in opening
     assert "2 subjects, none of whom is in the training clips" in opening
     assert "not synthetic" in opening
+    assert f"macro-F1 is {by_site.summary['macro_f1']:.1%}" in opening
+    others = by_site.summary["accuracy_without_duplicates"]
+    assert f"exact copy of 2 held-out clips. Accuracy on the others is {others:.1%}" in opening
+    assert "Duplicates: 1 warning" in opening
+    assert "includes label smoothing of 0.2" in page
     assert figures(by_site.path).keys() == ALWAYS | {"alpha"}
 
 
@@ -39,6 +44,7 @@ def test_names_stay_text(by_site):
     page, texts = (by_site.path / "report.html").read_text(), figures(by_site.path)
     assert "<script" not in page
     assert "&lt;script&gt;" in page
+    assert "<th>&lt;img src=x" in page
     assert SITES[1] in texts["client-accuracy"]
     assert f"{LABELS[1]} 0" in texts["confusion"]
 
@@ -48,6 +54,7 @@ def test_ids_and_motion_appear_only_on_request(by_site, cli, tmp_path):
     assert cli("report", run, "--real-names", "--sample").returncode == 0
     assert any(subject in figures(run)["subjects"] for subject in SUBJECTS)
     assert "sample" in figures(run)
+    assert ".npy repeats patient-" in (run / "report.html").read_text()
 
     assert cli("report", run).returncode == 0
     assert "patient" not in everything_shown(run)

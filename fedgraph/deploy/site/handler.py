@@ -162,6 +162,8 @@ class Site:
             shared_subjects=local.data.shared_subjects,
             file_layouts=local.data.store.file_layouts,
             bodies=local.bodies,
+            duplicates=local.data.duplicates.tolist(),
+            warnings=local.data.notices,
         )
         path = options.out or self._folder.runs / _folder_name(config, plan)
         pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)

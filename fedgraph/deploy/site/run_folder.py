@@ -23,7 +23,7 @@ from fedgraph.federation.runner import Request, Response
 from fedgraph.files import replacing, write_text
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import Setup
-from fedgraph.runs.summary import summarise
+from fedgraph.runs.summary import write_results
 from fedgraph.training.weights import Weights
 
 _INITIAL_FILE = "initial.safetensors"
@@ -114,7 +114,7 @@ class SiteRun:
             seconds = sum(record["seconds"] for record in records)
             outcome = Outcome({}, last, scores, digest(model or {}))
             checkpoint = writer.commit(outcome, seconds, asdict(self._config))
-        self.folder.write_summary(summarise(self._config, self._setup, checkpoint, None))
+        write_results(self.folder, self._config, self._setup, checkpoint, None)
 
 
 def _lines(records: list[Record]) -> str:
