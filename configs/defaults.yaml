@@ -3,7 +3,7 @@
 
 # These apply whenever the optimiser is AdamW.
 adamw:
-  train: {lr: 0.012, weight_decay: 0.1, keep_optimizer_state: true}
+  train: {lr: 0.01, weight_decay: 0.1, warmup_rounds: 3, keep_optimizer_state: true}
 
 version 2:
   demo:

@@ -17,6 +17,8 @@ from fedgraph.yaml_text import parse_yaml, read_yaml
 Values = dict[str, Any]
 Settings = Iterable[str] | Mapping[str, Any]
 
+_OPTIMISER_KEYS = ("train.lr", "train.weight_decay", "train.warmup_rounds", "train.keep_optimizer_state")
+
 FLAG_KEYS = {
     "method": "method.name",
     "model": "model.name",
@@ -160,7 +162,7 @@ def _overlay(lower: Values, upper: Values) -> Values:
         ("method.name", "method."),
         ("model.name", "model.architecture."),
         ("model.size", "model.architecture."),
-        ("train.optimizer", ("train.lr", "train.weight_decay", "train.keep_optimizer_state")),
+        ("train.optimizer", _OPTIMISER_KEYS),
     ):
         if choice in old and new.get(choice, old[choice]) != old[choice]:
             stale = [key for key in old if key.startswith(dependents) and key != choice]

@@ -7,7 +7,7 @@ from fedgraph.config import TrainConfig
 from fedgraph.training.client import Client
 
 # Large clients still need rounds to agree in, and more than this only lets small ones learn by heart.
-FEWEST_ROUNDS, MOST_ROUNDS = 20, 150
+FEWEST_ROUNDS, MOST_ROUNDS = 20, 100
 
 
 def rounds_for(steps: int, train: TrainConfig, clients: Sequence[Client]) -> int:

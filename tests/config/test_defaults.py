@@ -35,7 +35,7 @@ def test_every_real_data_set_takes_one_recipe():
 
 def test_rounds_grow_as_the_same_clips_are_shared_among_more_clients():
     config = folder_config("train.target_steps=900")
-    assert [rounds(config, *[960 // count] * count) for count in (1, 3, 6, 60)] == [20, 45, 90, 150]
+    assert [rounds(config, *[960 // count] * count) for count in (1, 3, 6, 60)] == [20, 45, 90, 100]
     assert rounds(config, 160, 160, 0) == 90
     assert rounds(folder_config("train.target_steps=900", "train.local_epochs=2"), 160) == 45
 
