@@ -1,20 +1,24 @@
 #!/usr/bin/env bash
 # The runs behind docs/evidence.md. Their tables are copied into this folder.
 #
-#   benchmarks/evidence/run.sh IRDS_PATH [STUDY...]
+#   benchmarks/evidence/run.sh DATA [STUDY...]
 #
+# DATA holds the downloads, in the folders kinder-gator, nw-ucla, utd-mhad and irds.
 # Each study uses one core, so several can run side by side. Repeating a command continues it.
+# SEEDS=0,1 replaces a study's seeds.
 set -euo pipefail
 here=$(dirname "$0")
-data=${1:?Give the path of IRDS: its zip or its folder.}
+data=${1:?Give the folder that holds the data sets.}
 shift
 runs=${RUNS:-runs/evidence}
+irds_zip=$data/irds/SkeletonData.zip
 
+# compare NAME DATASET SEEDS OPTION...
 compare() {
-  local name=$1
-  shift
-  fedgraph compare --dataset irds --data "$data" --out "$runs/$name" \
-    --threads 1 --set report=false --set federation.score_every=100 "$@"
+  local name=$1 dataset=$2 seeds=$3 path=$data/$2
+  [ "$dataset" != irds ] || path=$irds_zip
+  fedgraph compare --dataset "$dataset" --data "$path" --seeds "${SEEDS:-$seeds}" --out "$runs/$name" \
+    --threads 1 --set report=false --set federation.score_every=20 "${@:4}"
   cp "$runs/$name/comparison.csv" "$here/$name.csv"
   cp "$runs/$name/comparison.md" "$here/$name.md"
 }
@@ -23,56 +27,55 @@ compare() {
 reuse() {
   local from=$runs/$1 to=$runs/$2
   for method in "${@:3}"; do
-    if [ -f "$from/$method/seed-0/summary.json" ] && [ ! -d "$to/$method" ]; then
-      mkdir -p "$to/$method" && cp -r "$from/$method/seed-0" "$to/$method"
+    if [ -d "$from/$method" ] && [ ! -d "$to/$method" ]; then
+      mkdir -p "$to" && cp -r "$from/$method" "$to"
     fi
   done
 }
 
-trees() {
-  python -m benchmarks.irds_baselines --data "$data" --validation >"$here/pooled-validation.csv"
-  python -m benchmarks.irds_baselines --data "$data" >"$here/pooled-test.csv"
+gain() {
+  compare gain kinder-gator 0,1,2 --methods local,fedavg,centralized
+  cp "$runs/gain/comparison.svg" "$here/../../docs/gain.svg"
 }
 
-validation() {
-  python -m benchmarks.evidence.validation --data "$data" --out "$runs/validation" >"$here/validation.csv"
+utd-mhad() {
+  python -m benchmarks.utd_mhad --data "$data/utd-mhad/Skeleton.zip" --seeds 0 1 2 \
+    --set threads=1 --set federation.score_every=20 >"$here/utd-mhad.csv"
 }
 
-frozen() {
-  compare frozen --methods fedavg --seeds 0
+nw-ucla() {
+  compare nw-ucla nw-ucla 0,1,2 --methods fedavg
 }
 
-themes() {
-  compare themes --clients-by theme --rounds 12 --seeds 0,1,2 --methods local,fedavg,fedprox,fedbn,fedper,apfl
-  cp "$runs/themes/comparison.svg" "$here/../../docs/themes.svg"
+irds() {
+  compare irds irds 0,1,2 --methods apfl
 }
 
-subjects() {
-  compare subjects --clients-by subject --seeds 0,1,2 --methods fedavg,cf-stgat
-  python -m benchmarks.evidence.stability "$runs"/subjects/cf-stgat/seed-* >"$here/stability.csv"
-}
-
-subjects-one-seed() {
-  local ablations=cf-stgat+method.clustering=false,cf-stgat+method.fusion=false
-  reuse subjects subjects-one-seed fedavg cf-stgat
-  compare subjects-one-seed --clients-by subject --seeds 0 --methods "fedavg,cf-stgat,fedprox,moon,fedclar,$ablations"
+models() {
+  reuse gain models fedavg
+  compare models kinder-gator 0,1,2 --methods fedavg,fedavg+model.name=tcn
 }
 
 sites() {
-  compare sites --rounds 12 --seeds 0 \
-    --methods fedavg,local,centralized,scaffold,fednova,fedrep,fedap,ditto,perfedavg,ifca+method.clusters=2
+  reuse gain sites fedavg local
+  compare sites kinder-gator 0 --methods local,fedavg,fedprox,fedbn,fedper,apfl
 }
 
-backbones() {
-  local freq=fedavg+model.name=freqmixformer
-  reuse sites backbones fedavg
-  compare backbones --rounds 12 --seeds 0 \
-    --methods "fedavg,fedavg+model.architecture.per_frame=true,$freq,$freq+model.architecture.dct_axis=time"
+subjects() {
+  compare subjects kinder-gator 0 --clients-by subject \
+    --methods fedavg,cf-stgat,cf-stgat+method.descriptor=update-direction,fedclar
+  python -m benchmarks.evidence.clusters "$runs"/subjects/{cf-stgat*,fedclar}/seed-* >"$here/clusters.csv"
 }
 
-random-split() {
-  compare random-split --rounds 12 --seeds 0 --split random --methods fedavg
+irds-trees() {
+  python -m benchmarks.irds_baselines --data "$irds_zip" --validation >"$here/irds-pooled-validation.csv"
+  python -m benchmarks.irds_baselines --data "$irds_zip" >"$here/irds-pooled-test.csv"
 }
 
-[ $# -gt 0 ] || set -- trees validation frozen themes subjects subjects-one-seed sites backbones random-split
+irds-themes() {
+  compare irds-themes irds 0,1,2 --set defaults_version=1 --clients-by theme --rounds 12 \
+    --methods local,fedavg,fedprox,fedbn,fedper,apfl
+}
+
+[ $# -gt 0 ] || set -- gain utd-mhad nw-ucla irds models sites subjects irds-trees irds-themes
 for study in "$@"; do "$study"; done
