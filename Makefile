@@ -3,6 +3,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
+# TORCH=cpu adds PyTorch's own index, where pip finds the pinned version's CPU build and prefers it.
+TORCH_INDEX := $(if $(filter cpu,$(TORCH)),--extra-index-url https://download.pytorch.org/whl/cpu)
+# $(call pip_install,ENVIRONMENT,CONSTRAINTS): pip shows its progress, except in CI.
+pip_install = $(1)/bin/pip install $(if $(CI),--quiet) $(TORCH_INDEX) --constraint $(2)
+
 # Seconds. A test that hangs fails by name, with each thread's stack, and the others still run.
 TEST_TIMEOUT ?= 600
 export PYTEST_TIMEOUT := $(TEST_TIMEOUT)
@@ -17,8 +22,11 @@ include $(wildcard make/*.mk)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+ifneq ($(TORCH),cpu)
+	@echo "On Linux, torch from PyPI brings about 3 GB of CUDA libraries. Without a GPU, add TORCH=cpu to this command."
+endif
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(call pip_install,$(VENV),constraints.txt) --editable '.[dev]'
 	touch $@
 
 demo: $(INSTALLED)

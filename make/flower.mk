@@ -8,7 +8,7 @@ flower: $(FLOWER_VENV)/.installed
 
 $(FLOWER_VENV)/.installed: pyproject.toml constraints-flower.txt
 	$(PYTHON) -m venv $(FLOWER_VENV)
-	$(FLOWER_VENV)/bin/pip install --quiet --constraint constraints-flower.txt --editable '.[flower]' psutil pytest pytest-timeout
+	$(call pip_install,$(FLOWER_VENV),constraints-flower.txt) --editable '.[flower]' psutil pytest pytest-timeout
 	touch $@
 
 sites-demo: flower

@@ -1,0 +1,24 @@
+# The oldest release that pyproject.toml allows of each dependency but torch, in an environment of its own.
+LOWER_VENV := .venv-lower-bounds
+# The oldest releases have no wheels for a later Python.
+LOWER_PYTHON ?= python3.11
+# Between them, these use every dependency.
+LOWER_TESTS := tests/test_text.py tests/config tests/data/datasets/folder/test_workbook.py \
+	tests/cli/test_run.py tests/cli/test_data_download.py \
+	tests/cli/test_data_show.py tests/data/formats tests/methods/cf_stgat tests/methods/test_fedclar.py \
+	tests/nn/test_sparse_stgat_conv.py tests/comparison/test_formats.py tests/report/test_page.py \
+	tests/prediction/test_predictor.py tests/ops/build/test_loader.py::test_a_stalled_builder_is_not_waited_for
+
+.PHONY: test-lower-bounds
+SLOW_SUITES += test-lower-bounds
+
+$(LOWER_VENV)/.installed: pyproject.toml constraints.txt make/lower_bounds.py
+	$(LOWER_PYTHON) -m venv $(LOWER_VENV)
+	$(LOWER_VENV)/bin/python make/lower_bounds.py > $(LOWER_VENV)/constraints.txt
+	$(call pip_install,$(LOWER_VENV),$(LOWER_VENV)/constraints.txt) --no-compile --editable . hypothesis psutil pytest pytest-timeout
+	touch $@
+
+test-lower-bounds:
+	@$(call needs,$(LOWER_PYTHON),the lower bounds) || exit 0; \
+	$(MAKE) --no-print-directory $(LOWER_VENV)/.installed \
+		&& $(LOWER_VENV)/bin/pytest -q -m 'not (slow or gpu or video or flower)' $(LOWER_TESTS)

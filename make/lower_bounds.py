@@ -1,0 +1,21 @@
+"""Prints pip constraints that hold each dependency in pyproject.toml at its lower bound."""
+
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main() -> None:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    for requirement in project["dependencies"]:
+        name, bound = requirement.split(",")[0].split(">=")
+        if name != "torch":
+            print(f"{name}=={bound}")
+    # PyPI's torch for Linux brings gigabytes of CUDA, so this environment shares development's torch.
+    pins = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
+    print(*(pin for pin in pins if pin.startswith("torch==")))
+
+
+if __name__ == "__main__":
+    main()
