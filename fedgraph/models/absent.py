@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fedgraph.ops.derivatives import transforms_active
+
 
 class Distinct(NamedTuple):
     """The distinct sequences of a batch whose persons are folded into its first axis.
@@ -25,8 +27,8 @@ def distinct_sequences(clips: Tensor, *, by_person: bool = False) -> Distinct | 
 
     `by_person` is for a model that treats the first and the second person differently.
     """
-    # The input's gradient differs between absent persons, and a compiled graph needs fixed shapes.
-    if clips.requires_grad or torch.compiler.is_compiling():
+    # The input's derivatives differ between absent persons, and `vmap` and the compiler need fixed shapes.
+    if clips.requires_grad or transforms_active() or torch.compiler.is_compiling():
         return None
     present = clips.flatten(0, 1).flatten(1).any(dim=1)
     index = torch.arange(len(present), device=clips.device)

@@ -9,6 +9,7 @@ from torch import Tensor
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.ops.attention import gpu_selection
 from fedgraph.ops.build.loader import BuildError, load_extension
+from fedgraph.ops.derivatives import transforms_active
 
 log = logging.getLogger("fedgraph")
 
@@ -37,7 +38,8 @@ def runs_fused(requested: str, activation: Tensor) -> bool:
     """Whether an operator on `activation` goes to a kernel. If not, it goes to the reference."""
     if requested == "auto" and activation.is_cuda and activation.dtype == torch.float64:
         return False
-    return resolve_backend(requested, activation.device) != "reference" and activation.numel() > 0
+    fused = resolve_backend(requested, activation.device) != "reference"
+    return fused and activation.numel() > 0 and not transforms_active()
 
 
 def runs_fused_on_cpu(requested: str, activation: Tensor) -> bool:

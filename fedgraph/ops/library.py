@@ -20,3 +20,8 @@ def define(shapes: Callable[..., Any]) -> None:
 def empty_like(*tensors: Tensor) -> Any:
     """A tuple of new contiguous tensors, shaped like `tensors`."""
     return tuple(tensor.new_empty(tensor.shape) for tensor in tensors)
+
+
+def save_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    """A `setup_context` for an operator whose backward pass needs only its inputs."""
+    ctx.save_for_backward(*inputs)

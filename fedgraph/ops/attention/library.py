@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.library import register_autograd
 
-from fedgraph.ops.attention import checks
-from fedgraph.ops.library import define, empty_like
+from fedgraph.ops.attention import checks, reference
+from fedgraph.ops.derivatives import backward_is_differentiated, reference_gradients
+from fedgraph.ops.library import define, empty_like, save_inputs
 
 
 @define
@@ -86,28 +87,33 @@ def frame_attention_backward(
 
 
 def _save_for_graph(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
-    query, key, query_pad, gate, _, mask = inputs
     ctx.mark_non_differentiable(output[1])
-    ctx.save_for_backward(query, key, query_pad, gate, output[1], mask)
-
-
-def _save_all_but_bias(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:-1])
+    ctx.save_for_backward(*inputs, output[1])
 
 
 def _graph_backward(ctx: Any, grad: Tensor, unused: Tensor) -> tuple[Tensor | None, ...]:
-    return *torch.ops.fedgraph.window_graph_backward(grad, *ctx.saved_tensors), None
+    *inputs, probabilities = ctx.saved_tensors
+    if backward_is_differentiated():
+        return reference_gradients(reference.window_graph, inputs, ctx.needs_input_grad, grad)
+    *scores, _prior, mask = inputs
+    return *torch.ops.fedgraph.window_graph_backward(grad, *scores, probabilities, mask), None
 
 
-def _mix_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
-    return torch.ops.fedgraph.window_mix_backward(grad, *ctx.saved_tensors)
+def _mix_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    if backward_is_differentiated():
+        return reference_gradients(reference.window_mix, ctx.saved_tensors, ctx.needs_input_grad, grad)
+    return torch.ops.fedgraph.window_mix_backward(grad, *ctx.saved_tensors[:-1])
 
 
 def _frame_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    *grads, grad_weight, grad_bias = torch.ops.fedgraph.frame_attention_backward(grad, *ctx.saved_tensors)
+    if backward_is_differentiated():
+        return reference_gradients(reference.frame_attention, ctx.saved_tensors, ctx.needs_input_grad, grad)
+    *grads, grad_weight, grad_bias = torch.ops.fedgraph.frame_attention_backward(
+        grad, *ctx.saved_tensors[:-1]
+    )
     return *grads, None, grad_weight, grad_bias
 
 
 register_autograd("fedgraph::window_graph", _graph_backward, setup_context=_save_for_graph)
-register_autograd("fedgraph::window_mix", _mix_backward, setup_context=_save_all_but_bias)
-register_autograd("fedgraph::frame_attention", _frame_backward, setup_context=_save_all_but_bias)
+register_autograd("fedgraph::window_mix", _mix_backward, setup_context=save_inputs)
+register_autograd("fedgraph::frame_attention", _frame_backward, setup_context=save_inputs)

@@ -3,13 +3,15 @@
 `cpu.py` registers the implementations. A gradient that is not asked for comes back empty.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.library import register_autograd
 
-from fedgraph.ops.dense import checks
+from fedgraph.ops.dense import checks, reference
+from fedgraph.ops.derivatives import backward_is_differentiated, reference_gradients
 from fedgraph.ops.library import define, empty_like
 
 
@@ -67,33 +69,53 @@ def batch_norm_act_backward(
 
 
 def _save_for_conv(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, weight, _, ctx.stride, ctx.dilation = inputs
-    ctx.save_for_backward(x, weight)
+    *tensors, ctx.stride, ctx.dilation = inputs
+    ctx.save_for_backward(*tensors)
 
 
 def _conv_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    if backward_is_differentiated():
+        convolve = partial(reference.temporal_conv, stride=ctx.stride, dilation=ctx.dilation)
+        return *reference_gradients(convolve, ctx.saved_tensors, ctx.needs_input_grad[:3], grad), None, None
     for_input = ctx.needs_input_grad[0]
     grad_x, grad_weight, grad_bias = torch.ops.fedgraph.temporal_conv_backward(
-        grad, *ctx.saved_tensors, ctx.stride, ctx.dilation, for_input
+        grad, *ctx.saved_tensors[:-1], ctx.stride, ctx.dilation, for_input
     )
     return grad_x if for_input else None, grad_weight, grad_bias, None, None
 
 
 def _save_for_norm(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    x, weight, _, _, counts, given, ctx.eps, ctx.slope = inputs
+    x, weight, bias, _, counts, given, ctx.eps, ctx.slope = inputs
     y, statistics = output
     ctx.from_batch = given is None
     ctx.mark_non_differentiable(statistics)
-    ctx.save_for_backward(x, None if ctx.slope == 1 else y, weight, counts, statistics)
+    ctx.save_for_backward(x, None if ctx.slope == 1 else y, weight, counts, statistics, bias)
 
 
 def _norm_backward(ctx: Any, grad: Tensor, unused: Tensor) -> tuple[Tensor | None, ...]:
     for_residual = ctx.needs_input_grad[3]
-    *grads, grad_residual = torch.ops.fedgraph.batch_norm_act_backward(
-        grad, *ctx.saved_tensors, ctx.from_batch, for_residual, ctx.eps, ctx.slope
-    )
+    if backward_is_differentiated():
+        *grads, grad_residual = _reference_norm_gradients(ctx, grad)
+    else:
+        *grads, grad_residual = torch.ops.fedgraph.batch_norm_act_backward(
+            grad, *ctx.saved_tensors[:-1], ctx.from_batch, for_residual, ctx.eps, ctx.slope
+        )
     grad_residual = grad if ctx.slope == 1 else grad_residual
     return *grads, grad_residual if for_residual else None, None, None, None, None
+
+
+def _reference_norm_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    x, y, weight, counts, statistics, bias = ctx.saved_tensors
+    # The residual was not kept, so the activation's slope is read from the sign of the output.
+    grad = grad if y is None else torch.where(y > 0, grad, grad * ctx.slope)
+
+    def normalise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        mean, variance = (row.clone() for row in statistics)  # the reference updates them in place
+        return reference.batch_norm_act(
+            x, weight, bias, mean, variance, None, counts, ctx.from_batch, momentum=0, eps=ctx.eps, slope=1
+        )
+
+    return *reference_gradients(normalise, (x, weight, bias), ctx.needs_input_grad[:3], grad), grad
 
 
 register_autograd("fedgraph::temporal_conv", _conv_backward, setup_context=_save_for_conv)

@@ -21,7 +21,7 @@ def temporal_conv(
     checks.temporal_conv(x, weight, bias, stride, dilation)
     if runs_fused_on_cpu(backend, x):
         return torch.ops.fedgraph.temporal_conv(x, weight, bias, stride, dilation)
-    return reference.temporal_conv(x, weight.to(x.dtype), bias.to(x.dtype), stride, dilation)
+    return reference.temporal_conv(x, weight, bias, stride, dilation)
 
 
 def pointwise(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1, *, backend: str = "auto") -> Tensor:

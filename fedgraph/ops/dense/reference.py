@@ -7,7 +7,7 @@ from torch import Tensor
 
 def temporal_conv(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
     """Convolve along frames with zero padding. `weight` is `[C′, C, taps]`, for an odd number of taps."""
-    taps = weight.size(2)
+    weight, bias, taps = weight.to(x.dtype), bias.to(x.dtype), weight.size(2)
     if taps == 1 or x.numel() == 0:
         return F.linear(x[:, ::stride], weight.sum(2), bias)
     padding = dilation * (taps // 2)

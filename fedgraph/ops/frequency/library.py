@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.library import register_autograd
 
-from fedgraph.ops.frequency import checks
-from fedgraph.ops.library import define, empty_like
+from fedgraph.ops.derivatives import backward_is_differentiated, reference_gradients
+from fedgraph.ops.frequency import checks, reference
+from fedgraph.ops.library import define, empty_like, save_inputs
 
 
 def maps_shape(rows: Tensor, columns: Tensor, weight: Tensor) -> tuple[int, ...]:
@@ -46,17 +47,17 @@ def channel_mix_backward(
     return empty_like(values, dynamic, prior, scale)
 
 
-def _save_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs)
-
-
 def _maps_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    if backward_is_differentiated():
+        return reference_gradients(reference.rank_one_maps, ctx.saved_tensors, ctx.needs_input_grad, grad)
     return *torch.ops.fedgraph.rank_one_maps_backward(grad, *ctx.saved_tensors), None
 
 
-def _mix_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+def _mix_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    if backward_is_differentiated():
+        return reference_gradients(reference.channel_mix, ctx.saved_tensors, ctx.needs_input_grad, grad)
     return torch.ops.fedgraph.channel_mix_backward(grad, *ctx.saved_tensors)
 
 
-register_autograd("fedgraph::rank_one_maps", _maps_backward, setup_context=_save_inputs)
-register_autograd("fedgraph::channel_mix", _mix_backward, setup_context=_save_inputs)
+register_autograd("fedgraph::rank_one_maps", _maps_backward, setup_context=save_inputs)
+register_autograd("fedgraph::channel_mix", _mix_backward, setup_context=save_inputs)
