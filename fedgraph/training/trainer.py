@@ -32,12 +32,13 @@ class Trainer:
 
     def __init__(
         self,
-        pool: ModelPool,
+        workbench: ModelPool,  # a released argument name
         data: ClientData,
         round_number: int,
         optimiser_states: Sequence[OptimiserState] = (),
     ) -> None:
         """`optimiser_states` is what the method of that name returned in the client's last round."""
+        pool = workbench
         self.client = data.client
         self.round_number = round_number
         self.device = pool.device

@@ -82,7 +82,7 @@ def test_a_resumed_run_keeps_as_many_of_its_workers_as_fit(finished, monkeypatch
     config = finished / "config.yaml"
     config.write_text(config.read_text().replace("workers: 1", "workers: 64"))
     monkeypatch.setattr(request, "usable_cores", lambda: cores)
-    assert request.understand(None, None, finished, resume=True, workers=asked)[0].workers == workers
+    assert request.resolve_request(None, None, finished, resume=True, workers=asked)[0].workers == workers
 
 
 @pytest.mark.parametrize(
