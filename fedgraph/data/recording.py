@@ -10,9 +10,9 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.body.ranking import MIN_PRESENCE, rank_people
-from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
+from fedgraph.data.formats.common.limits import check_size
 from fedgraph.data.notices import Notice
-from fedgraph.data.tracking import Track, stack_tracks, track_people
+from fedgraph.data.tracking import Track, stack_tracks
 from fedgraph.data.transforms.gaps import MAX_GAP, fill_gaps
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
@@ -31,6 +31,7 @@ class Recording:
         max_gap: The longest gap that is filled, in frames.
         notices: The warnings about how it was read.
         fps: How many frame numbers pass in a second, if that is known.
+        is_metric: Whether the format rules out that coordinates are fractions of a picture.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Recording:
     max_gap: int = MAX_GAP
     notices: Sequence[Notice] = ()
     fps: float | None = None
+    is_metric: bool = False
 
     @classmethod
     def of_clip(cls, clip: Floats, layout: Layout, name: str, notices: Sequence[Notice] = ()) -> Self:
@@ -76,7 +78,7 @@ class Recording:
         if first >= stop or (end is not None and end > self.frames[-1] + self.frames.step):
             raise InputError(
                 f"{self.name} has frames {self.frames[0]} to {self.frames[-1]}, so start {start or 0} and "
-                f"end {'(none)' if end is None else end} do not lie in it. Both are frame numbers, not times."
+                f"end {'(none)' if end is None else end} do not lie in it. Correct them."
             )
         return range(first, stop)
 
@@ -112,20 +114,3 @@ def tracks_of(persons: Floats) -> list[Track]:
     return [
         Track(frames, person[frames]) for person, frames in zip(persons, seen, strict=True) if len(frames)
     ]
-
-
-def link_people(detections: Sequence[Floats | None], layout: Layout, name: str) -> list[Track]:
-    """The tracks of per-frame detections that come in no fixed order."""
-    crowd = max((len(people) for people in detections if people is not None), default=0)
-    if crowd > MAX_PEOPLE_IN_FRAME:
-        raise InputError(
-            f"{name} has {crowd:,} people in one frame, over the limit of {MAX_PEOPLE_IN_FRAME}. "
-            "Check that it is a pose estimator's output."
-        )
-    if crowd != 1:
-        return track_people(detections, anchor=layout.root)
-    # Someone who is alone throughout is one person, however far they jump.
-    found = {
-        frame: people[0] for frame, people in enumerate(detections) if people is not None and len(people)
-    }
-    return [Track(np.array(list(found)), np.stack(list(found.values())))]

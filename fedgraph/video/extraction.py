@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from fedgraph.console import log, progress_bar
 from fedgraph.data.formats.common.limits import check_frames
-from fedgraph.data.formats.detection import VIDEO_SUFFIXES
+from fedgraph.data.formats.common.unsupported import VIDEO_SUFFIXES
 from fedgraph.errors import InputError
 from fedgraph.video.output_folder import OutputFolder, load_frames, save_frames, unfinished
 from fedgraph.video.pose import Video, native_logs_hidden, require_mediapipe

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fedgraph.data.formats.landmark_table import MIN_VISIBILITY
+from fedgraph.data.formats.common.points import MIN_CONFIDENCE
 from fedgraph.errors import InputError
 
 # Later releases bundle no weights, and some report usage to their maker.
@@ -69,7 +69,7 @@ class Video:
                 if frame >= start:
                     joints = np.full((NUM_JOINTS, 3), np.nan, np.float32)
                     for joint, point in enumerate(found.landmark if found else ()):
-                        if point.visibility >= MIN_VISIBILITY:
+                        if point.visibility >= MIN_CONFIDENCE:
                             joints[joint] = point.x, point.y, point.z
                     yield joints
                 frame += 1

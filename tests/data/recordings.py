@@ -7,19 +7,14 @@ import numpy as np
 
 from fedgraph.data.formats.detection import read_path
 from fedgraph.skeleton import get_layout
+from tests.data.bodies import person
 from tests.data.stores import write_files
 
 
 def movement(layout="ntu25", frames=6, seed=0):
-    """(frames, joints, 3) with four decimals, in which every joint lies near its parent."""
-    skeleton, rng = get_layout(layout), np.random.default_rng(seed)
-    steps = rng.normal(0, 0.1, (skeleton.num_joints, 3))
-
-    def place(joint):
-        return 2 if joint < 0 else place(skeleton.parents[joint]) + steps[joint]
-
-    pose = np.stack([place(joint) for joint in range(skeleton.num_joints)])
-    return (pose + rng.normal(0, 0.01, (frames, *pose.shape))).round(4)
+    """(frames, joints, 3) with four decimals: a person along the layout's up axis, with noise."""
+    poses = person(layout, frames, swing=0.2) * ((-1, -1, 1) if get_layout(layout).up == "-y" else 1)
+    return (poses + 3 + np.random.default_rng(seed).normal(0, 0.01, poses.shape)).round(4)
 
 
 def npy(array):
@@ -57,13 +52,13 @@ def long_rows(clip):
 def openpose_files(folder, frames, key="pose_keypoints_2d"):
     """`frames` holds each frame's people, as (joints, 2 or 3). NaN is written as OpenPose writes it."""
 
-    def person(pose):
+    def entry(pose):
         points = np.c_[pose[:, :2], np.full(len(pose), 0.8)]
         points[np.isnan(pose[:, 0])] = 0
         return {"person_id": [-1], key: points.ravel().tolist(), "pose_keypoints_3d": []}
 
     return {
-        f"{folder}/video_{number:012}_keypoints.json": json.dumps({"people": [*map(person, people)]}).encode()
+        f"{folder}/video_{number:012}_keypoints.json": json.dumps({"people": [*map(entry, people)]}).encode()
         for number, people in enumerate(frames)
     }
 
@@ -77,3 +72,7 @@ def read(folder, files, *layouts):
 
 def assert_same(actual, expected):
     np.testing.assert_allclose(actual, expected, atol=1e-4)
+
+
+def kinds(recording):
+    return [notice.kind for notice in recording.notices]

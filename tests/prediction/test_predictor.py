@@ -64,7 +64,7 @@ def test_a_timeline_follows_the_activities_and_marks_an_empty_room(trained):
 
 def test_a_clip_of_the_wrong_layout_is_refused_by_name(trained, tmp_path):
     predictor = fedgraph.load(trained.path)
-    with pytest.raises(InputError, match=r"17 joints, as in coco17, but the layout is 'ntu25'"):
+    with pytest.raises(InputError, match=r"17 joints, as in coco17 or h36m17, but the layout is 'ntu25'"):
         predictor(movement("coco17"))
     write_files(tmp_path, openpose_files("take", movement("body25")[:, None]))
     with pytest.raises(InputError, match=r"take is in layout 'body25' .* trained on 'ntu25'"):

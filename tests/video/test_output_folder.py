@@ -28,7 +28,9 @@ def test_rows_are_added_to_a_manifest_that_a_spreadsheet_has_saved(tmp_path):
         OutputFolder(tmp_path).list_in_manifest(tmp_path / name)
     text = decode_text(manifest.read_bytes(), manifest)
     assert text.endswith('\n;"./=b;c.npy";\n')
-    entries = read_manifest(text.replace(';"./=b;c.npy";', '8;"./=b;c.npy";x'), manifest)
+    entries = read_manifest(
+        text.replace(';"./=b;c.npy";', '8;"./=b;c.npy";x').encode(), manifest.name
+    ).entries
     assert [(entry.subject, entry.label) for entry in entries] == [("007", "Hüfte"), ("8", "x")]
 
 

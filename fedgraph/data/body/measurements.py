@@ -90,6 +90,12 @@ def steady_up(poses: Floats, layout: Layout) -> str | None:
     return nearest_axis(total) if is_along.sum() >= 0.85 * len(is_along) else None
 
 
+def is_on_floor(poses: Floats) -> bool:
+    """Whether z is the height above a floor, rather than the distance from a camera."""
+    low, high = np.fmin.reduce(poses[..., 2], axis=None), np.fmax.reduce(poses[..., 2], axis=None)
+    return bool(abs(low) < 0.15 * high)
+
+
 def _point(poses: Floats, layout: Layout, groups: tuple[tuple[str, ...], ...]) -> Floats:
     joints = usual_names(layout.joints)
     for group in groups:

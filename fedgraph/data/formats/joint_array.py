@@ -1,26 +1,55 @@
-"""Recordings that are one array: (frames, joints, 2 or 3), or (persons, frames, joints, 2 or 3)."""
+"""One array: (frames, joints, 2 to 4), or (persons, frames, joints, 2 to 4). Persons keep their order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.common.layout_choice import layout_by_count
-from fedgraph.data.formats.common.layout_fit import misfit_notices
+from fedgraph.data.formats.common.layout_choice import (
+    LayoutError,
+    Reading,
+    choose_layout,
+    inferred,
+    shipped_readings,
+    upright,
+)
 from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
+from fedgraph.data.formats.common.points import as_numbers, as_points, without_confidence
+from fedgraph.data.formats.common.source import ARRAY_KEYS, Source
 from fedgraph.data.formats.common.zeros import unseen_zeros
-from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
+NAME = "NumPy"
 
-def read_joint_array(array: ArrayLike, name: str, declared: Sequence[Layout]) -> Recording:
-    """Persons keep their order. A joint that is NaN, or all zeros, is missing."""
+# The layout of an array with that many joints, unless another one fits them better.
+_USUAL = {17: "coco17", 18: "coco18", 24: "smpl24", 33: "mediapipe33", 71: "romp71"}
+
+
+def recognises(source: Source) -> bool:
+    return _array_in(source.data) is not None
+
+
+def read(source: Source) -> Recording:
+    return read_joint_array(_array_in(source.data), source.name, source.declared)
+
+
+def _array_in(content: Any) -> Any:
+    if isinstance(content, dict):
+        content = next((content[key] for key in ARRAY_KEYS if key in content), None)
+    is_nested = (
+        isinstance(content, list | tuple) and content and isinstance(content[0], list | tuple | np.ndarray)
+    )
+    return content if isinstance(content, np.ndarray) or is_nested else None
+
+
+def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recording:
+    """A joint that is NaN or all zeros is missing. A fourth number is a confidence, and a third may be."""
     values = as_numbers(array, name)
     shape = values.shape
-    if values.ndim not in (3, 4) or shape[-1] not in (2, 3) or not values.size:
+    if values.ndim not in (3, 4) or shape[-1] not in (2, 3, 4) or not values.size:
         raise InputError(
             f"{name} has shape {shape}. "
             "Save it as (frames, joints, 2 or 3) or (persons, frames, joints, 2 or 3)."
@@ -30,36 +59,34 @@ def read_joint_array(array: ArrayLike, name: str, declared: Sequence[Layout]) ->
     if persons > MAX_PEOPLE_IN_FRAME or persons > max(frames, 8):
         raise InputError(f"{name} has shape {shape}, so {persons} persons. Put persons first, then frames.")
     check_size(frames, persons * joints, name)
-    layout, notices = layout_by_count(joints, declared, name)
+    if channels == 4 and ((values[..., 3] < 0) | (values[..., 3] > 3)).any():
+        raise InputError(
+            f"{name} has shape {shape}, and its fourth numbers are no confidences. Keep x, y and z."
+        )
 
-    clip = np.zeros((persons, frames, joints, 3), np.float32)
-    with np.errstate(over="ignore"):
-        clip[..., :channels] = values
-    clip[~np.isfinite(clip).all(axis=3)] = np.nan
+    clip = as_points(values[..., :3], values[..., 3] if channels == 4 else None, keep_zeros=True)
     for person in clip:
         person[unseen_zeros(person)] = np.nan
-    if _ends_in_confidence(clip):
-        notices.append(
-            "Some arrays look like x and y in pixels with a confidence, which is being read as depth. "
-            "Save only x and y."
+    reading, doubts = _choose(clip.reshape(-1, joints, 3), name, declared), []
+    if channels == 3:
+        clip, doubts = without_confidence(clip, reading, name)
+    return Recording.of_clip(reading.take(clip), reading.layout, name, [*reading.notices, *doubts])
+
+
+def _choose(poses: Floats, name: str, declared: Sequence[Layout]) -> Reading:
+    count = poses.shape[1]
+    if any(layout.num_joints == count for layout in declared):
+        return choose_layout(poses, name, declared)
+    shipped = [reading.layout for reading in shipped_readings(count)]
+    if declared and not any(layout.num_joints < count for layout in shipped):  # a whole body is narrowed
+        expected = " or ".join(
+            dict.fromkeys(f"'{each.name}' ({each.num_joints} joints)" for each in declared)
         )
-    return Recording.of_clip(
-        clip, layout, name, [Notice("layout", text) for text in notices + misfit_notices(clip, layout)]
-    )
-
-
-def as_numbers(array: ArrayLike, name: str) -> Floats:
-    """An array of real numbers, from one of any numeric type or from nested lists."""
-    try:
-        values = np.asarray(array)
-        values = values.astype(np.float32) if values.dtype.kind in "iuO" else values
-    except (ValueError, TypeError, OverflowError):
-        values = np.array("")
-    if values.dtype.kind != "f":
-        raise InputError(f"{name} does not hold a regular array of numbers. Save the joints as floats.")
-    return values
-
-
-def _ends_in_confidence(clip: Floats) -> bool:
-    third = clip[..., 2]
-    return bool((third > 0).any() and not ((third < 0) | (third > 1)).any() and (clip[..., :2] > 50).any())
+        like = f", as in {' or '.join(layout.name for layout in shipped)}" if shipped else ""
+        raise LayoutError(
+            f"{name} has {count} joints{like}, but the layout is {expected}. "
+            "Give the layout that it was recorded in, with --layout or the manifest's layout column."
+        )
+    reading = inferred(choose_layout(poses, name, declared, _USUAL.get(count), is_likely=False), declared)
+    # Tools that write Human3.6M's joints disagree about which way is up.
+    return upright(reading, poses) if reading.layout.name == "h36m17" else reading

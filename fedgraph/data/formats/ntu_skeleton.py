@@ -8,8 +8,15 @@ import numpy as np
 
 from fedgraph.config.data import MAX_FRAMES
 from fedgraph.data.arrays import Floats
+from fedgraph.data.formats.common.files import read_file
+from fedgraph.data.formats.common.layout_choice import Reading, checked
+from fedgraph.data.formats.common.source import Source
+from fedgraph.data.recording import Recording
 from fedgraph.data.tracking import Track, stack_tracks
 from fedgraph.errors import InputError
+from fedgraph.skeleton import get_layout
+
+NAME = "NTU"
 
 JOINTS = 25
 MAX_BODY_IDS = 256
@@ -20,6 +27,20 @@ REJOIN_DISTANCE = 1.0
 FLEETING = 0.2
 # The last field is read only to prove that the line is whole.
 _COLUMNS = (0, 1, 2, 11)
+
+
+def recognises(source: Source) -> bool:
+    return source.is_one_file and source.suffix == ".skeleton"
+
+
+def read(source: Source) -> Recording:
+    content = read_file(source.files[0])
+    try:
+        clip = read_ntu_skeleton(content)
+    except InputError as reason:
+        raise InputError(f"{source.name}: {reason}.") from None
+    reading = checked(Reading.in_order(get_layout("ntu25")), clip[0], source.name)
+    return Recording.of_clip(clip, reading.layout, source.name, reading.notices)
 
 
 def read_ntu_skeleton(content: bytes) -> Floats:

@@ -2,23 +2,82 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options, finish
+from fedgraph.data.formats.common.detections import Detections
+from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options, are_fractions, finish
 from fedgraph.data.formats.common.large_pickle import load, open_pickle
-from fedgraph.data.formats.joint_array import read_joint_array
+from fedgraph.data.formats.common.layout_choice import Reading, choose_layout, is_shipped, sample_of, upright
+from fedgraph.data.formats.common.limits import check_size
+from fedgraph.data.formats.common.points import as_numbers, as_points, without_confidence
+from fedgraph.data.formats.common.source import Source, first_entry
+from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
-from fedgraph.skeleton import Layout
+from fedgraph.skeleton import Layout, get_layout
 
 Annotation = dict[str, Any]
 
-# By the number of joints: the layout, and how many channels are coordinates. A third in 2D is a score.
-_SKELETONS = {25: ("ntu25", 3), 17: ("coco17", 2)}
+NAME = "PYSKL, MMAction2"
+
+_USUAL = {17: "coco17", 18: "coco18", 25: "ntu25"}
+
+
+def recognises(source: Source) -> bool:
+    content = source.data
+    if isinstance(content, dict):
+        content = content.get("annotations", [content])
+    return bool({"keypoint", "frame_dir"} & first_entry(content).keys())
+
+
+def read(source: Source, frame_dir: str | None = None) -> Recording:
+    """The pickle's only clip, or the one with that `frame_dir`."""
+    name, annotations = source.name, _annotations(source.data, source.name)
+    chosen = [each for each in annotations if frame_dir in (None, _frame_dir(each))]
+    if len(chosen) == 1:
+        return _read_annotation(chosen[0], name, source.declared)
+    example = f"{source.files[0].path}/{_frame_dir(annotations[0])}"
+    found = f"holds {len(chosen):,} PYSKL clips" if chosen else "is not among the pickle's clips"
+    raise InputError(
+        f"{name} {found}. Name one by its frame_dir, as in {example}, or train on all with --dataset folder."
+    )
+
+
+def _frame_dir(annotation: Annotation) -> str:
+    return str(annotation.get("frame_dir", annotation.get("filename", "")))
+
+
+def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layout]) -> Recording:
+    try:
+        keypoints, scores = _arrays(annotation)
+    except InputError as reason:
+        raise InputError(f"{name}: {reason}. Export it again.") from None
+    persons, frames, joints, channels = keypoints.shape
+    check_size(frames, persons * joints, name)
+    clip = as_points(keypoints, keep_zeros=True)
+    for person in clip:
+        person[unseen_zeros(person)] = np.nan
+    if scores is not None:
+        clip[scores <= 0] = np.nan
+    poses, doubts = clip.reshape(-1, joints, 3), []
+    reading = choose_layout(
+        poses, name, declared, "body25" if (joints, channels) == (25, 2) else _USUAL.get(joints)
+    )
+    if channels == 3 and scores is None:
+        poses, doubts = without_confidence(poses, reading, name)
+    # In each frame the people are in the order of their detection scores, so they are linked again.
+    detections = Detections(name, poses, range(frames), np.tile(np.arange(frames), persons), doubts)
+    if (np.abs(poses[..., 2]) > 0).any():
+        return detections.recording(reading if reading.layout.name == "ntu25" else upright(reading, poses))
+    shape = annotation.get("img_shape")
+    if isinstance(shape, tuple | list) and len(shape) >= 2 and are_fractions(sample_of(poses)):
+        size = as_numbers([shape[1], shape[0], 1], name)
+        detections = replace(detections, poses=poses * size)
+    return detections.recording(reading.with_up("-y") if is_shipped(reading.layout) else reading)
 
 
 def read_annotations(stream: IO[bytes], scratch: IO[bytes], name: str) -> list[Annotation]:
@@ -54,7 +113,7 @@ class Entry:
 
     def read(self, name: str, declared: Sequence[Layout] = (), options: Options = NO_OPTIONS) -> Recording:
         """The clip, which messages call `name`."""
-        return finish(read_joint_array(read_keypoints(self.annotation), name, declared), options)
+        return finish(_read_annotation(self.annotation, name, declared), options)
 
 
 def read_entries(stream: IO[bytes], scratch: IO[bytes], name: str) -> list[Entry]:
@@ -67,7 +126,7 @@ def read_entries(stream: IO[bytes], scratch: IO[bytes], name: str) -> list[Entry
             splits_of[str(member)].append(str(split))
     entries = []
     for annotation in _annotations(content, name):
-        frame_dir = str(annotation.get("frame_dir", annotation.get("filename", "")))
+        frame_dir = _frame_dir(annotation)
         entries.append(
             Entry(frame_dir, load(annotation.get("label")), tuple(splits_of[frame_dir]), annotation)
         )
@@ -75,35 +134,52 @@ def read_entries(stream: IO[bytes], scratch: IO[bytes], name: str) -> list[Entry
 
 
 def layout_name(annotations: list[Annotation], name: str) -> str:
-    """The layout of the first clip that can be read."""
+    """For an NTU pickle, the layout of the first clip that can be read."""
     reason = None
     for annotation in annotations:
         try:
-            return _SKELETONS[read_keypoints(annotation).shape[2]][0]
+            clip = read_keypoints(annotation)
         except InputError as error:
             reason = reason or error
+            continue
+        if clip.shape[2:] != (17, 3):
+            return _USUAL[clip.shape[2]]
+        return choose_layout(clip.reshape(-1, 17, 3), name, (), "coco17").layout.name
     raise InputError(f"No clip in {name} can be used. Of the first, {reason}. Check that it is an NTU file.")
 
 
 def read_keypoints(annotation: Annotation) -> Floats:
-    """(persons, frames, joints, 2 or 3). A joint at the origin, or with a score of 0, is NaN."""
+    """An NTU clip as (persons, frames, joints, 2 or 3). A joint at the origin, or with score 0, is NaN."""
+    keypoints, scores = _arrays(annotation)
+    if keypoints.shape[2:] not in ((25, 3), (17, 2), (17, 3)):
+        raise InputError(
+            f"its keypoints have shape {keypoints.shape}, and not (persons, frames, 25, 3) for the Kinect "
+            "or (persons, frames, 17, 2 or 3) for COCO"
+        )
+    clip = np.array(keypoints, dtype=np.float32)
+    lost = (clip[..., 0] == 0) & (clip[..., 1] == 0) & (clip[..., -1] == 0)
+    if clip.shape[2:] == (17, 3):
+        lost = np.stack([unseen_zeros(person) for person in clip])
+        flat, _ = without_confidence(clip, Reading.in_order(get_layout("coco17")), "")
+        if flat is not clip:
+            clip, lost = flat[..., :2], np.isnan(flat[..., 0])
+    if scores is not None:
+        lost |= scores <= 0
+    clip[lost] = np.nan
+    return clip
+
+
+def _arrays(annotation: Annotation) -> tuple[np.ndarray, np.ndarray | None]:
+    """The keypoints, and their scores if there are any."""
     keypoints, scores = load(annotation.get("keypoint")), load(annotation.get("keypoint_score"))
     if not _is_numeric(keypoints):
         raise InputError("it has no `keypoint` array")
-    if keypoints.ndim != 4 or keypoints.shape[2:] not in ((25, 3), (17, 2), (17, 3)):
+    if keypoints.ndim != 4 or keypoints.shape[3] not in (2, 3) or not keypoints.size:
         raise InputError(
-            f"its keypoints have shape {keypoints.shape}, and not (persons, frames, 25, 3) for the Kinect "
-            "or (persons, frames, 17, 2) for COCO"
+            f"its keypoints have shape {keypoints.shape}, and not (persons, frames, joints, 2 or 3)"
         )
-    channels = _SKELETONS[keypoints.shape[2]][1]
-    clip = np.array(keypoints[..., :channels], dtype=np.float32)
-    lost = (clip[..., 0] == 0) & (clip[..., 1] == 0) & (clip[..., -1] == 0)
-    if keypoints.shape[3] > channels:
-        scores = keypoints[..., channels]
-    if _is_numeric(scores) and scores.shape == lost.shape:
-        lost |= np.asarray(scores) <= 0
-    clip[lost] = np.nan
-    return clip
+    has_scores = _is_numeric(scores) and scores.shape == keypoints.shape[:3]
+    return np.asarray(keypoints), np.asarray(scores) if has_scores else None
 
 
 def _is_numeric(value: Any) -> bool:

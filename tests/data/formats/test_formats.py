@@ -59,18 +59,6 @@ def test_zeros_are_missing_unless_the_clip_was_centred_on_that_joint(tmp_path):
     assert_same(read(tmp_path, {"centred.npy": npy(centred)}, "ntu25")[1][0], centred)
 
 
-@pytest.mark.parametrize(("true", "declared"), [("ntu25", "body25"), ("body25", "ntu25")])
-def test_joints_in_another_layout_s_order_are_noticed(tmp_path, true, declared):
-    files = {"clip.npy": npy(movement(true))}
-    assert not read(tmp_path, files, true)[0].notices
-    assert f"look more like {true}" in read(tmp_path, files, declared)[0].notices[0].message
-
-
-def test_a_confidence_in_place_of_depth_is_noticed(tmp_path):
-    recording, _ = read(tmp_path, {"clip.npy": npy(PIXELS + np.array([0, 0, 0.9]))}, "body25")
-    assert "confidence" in recording.notices[0].message
-
-
 @pytest.mark.parametrize("key", ["pose_keypoints_2d", "pose_keypoints"])
 def test_openpose_people_are_tracked_and_a_passer_by_is_dropped(tmp_path, key):
     main, other, passer = (PIXELS + np.array([x, 0, 0]) for x in (0, 900, -900))
@@ -171,21 +159,31 @@ def test_the_real_samples(real_data):
 
 WIDE = wide_rows(MEDIAPIPE)
 REFUSED = [
-    ({"c.npy": npy(KINECT)}, "25 joints, which could be body25 or mmasd25 or ntu25. Say which with --layout"),
+    (
+        {"c.npy": npy(KINECT * np.nan)},
+        "could be body25 or body25b or mmasd25 or ntu25. Say which with --layout",
+    ),
     ({"c.npy": npy(KINECT[:, :9])}, "9 joints, which no shipped layout has"),
     ({"c.npy": npy(KINECT.reshape(6, 75))}, r"has shape \(6, 75\)"),
     ({"c.npy": npy(np.ones((50, 2, 33, 3)))}, "50 persons. Put persons first"),
     ({"c.npy": npy(KINECT)[:-9]}, "cut off"),
     ({"c.npy": npy(np.array([[["a", "b"]]]))}, "regular array of numbers"),
     ({"c.npz": npz(a=KINECT, b=KINECT)}, "none is known to be the joints"),
-    ({"c/00000000.npz": npz(results={"cam": np.ones((1, 3))})}, "--calc_smpl"),
+    ({"c/00000000.npz": npz(results={"cam": np.ones((1, 3))})}, "without --calc_smpl"),
     ({"c/hmr4d_results.pt": b""}, "GVHMR output"),
     ({"c.mp4": b""}, "fedgraph data extract"),
-    ({"c.c3d": b""}, "no format that can be read"),
+    ({"c.c3d": b""}, "Export its markers as TRC"),
     ({"c.csv": zipped({"xl/workbook.xml": b""})}, "is a workbook"),
     ({"c/a.npy": b"", "c/b.npy": b""}, "several recordings"),
-    ({"c/a_1.json": b"[]", "c/b_1.json": b"[]"}, "both frame 1"),
-    ({"c.json": b'{"annotations": []}'}, "not an OpenPose frame"),
+    ({"c/a_1.json": b'{"people": []}', "c/b_1.json": b"[]"}, "both frame 1"),
+    ({"c.json": b'{"annotations": []}'}, "is JSON that holds an object with the keys 'annotations'"),
+    ({"c.json": b'[{"t": 0}]'}, "a list that starts with an object with the keys 't'"),
+    ({"c.json": b'{"frames": ['}, "line 1: not JSON"),
+    ({"c.pkl": pickle.dumps({"weights": KINECT})}, "holds an object with the keys 'weights'"),
+    ({"c.csv": b"path,label\na,b\n"}, "It starts with 'path,label'"),
+    ({"c.csv": b"\n"}, "is empty"),
+    ({"c.bin": b""}, r"no format that can be read \(.bin\)"),
+    ({"c.xlsx": b""}, "is a workbook"),
     (openpose_files("c", [[], []]), "no frame with a person"),
     (openpose_files("c", [[PIXELS[0]] * 257]), "257 people in one frame, over the limit"),
     ({"c.csv": table([*WIDE, WIDE[2]])}, "line 8: line 3 already gave this frame"),
@@ -291,5 +289,5 @@ def test_a_path_that_does_not_exist_is_not_looked_for_by_its_end(tmp_path, monke
 
 
 def test_a_number_too_long_for_python_is_refused():
-    with pytest.raises(InputError, match="not an OpenPose frame"):
+    with pytest.raises(InputError, match="number too long"):
         read_openpose_frame(b'{"people": %s}' % (b"1" * 5000), "frame")

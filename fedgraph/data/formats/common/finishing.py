@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.body.measurements import steady_up
+from fedgraph.data.body.measurements import is_on_floor, steady_up
 from fedgraph.data.body.outliers import find_outliers, outlier_notice
 from fedgraph.data.body.statistics import quantile, some_frames
 from fedgraph.data.notices import Notice
@@ -17,6 +17,7 @@ from fedgraph.skeleton.layout import UP_AXES
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _USUAL_PERSONS = 2
+_KINECTS = ("ntu25", "ucla20", "utd20", "azure32")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def finish(recording: Recording, options: Options) -> Recording:
     if not recording.tracks:
         return recording
     poses = some_frames(max(recording.tracks, key=len).coordinates, 8)
-    if recording.layout.up == "-y" and are_fractions(poses):
+    if recording.layout.up == "-y" and not recording.is_metric and are_fractions(poses):
         recording = _in_pixels(recording, options.size)
     recording = recording.with_notices(*_up_notices(recording, poses))
     if options.person is not None:
@@ -121,19 +122,16 @@ def _up_notices(recording: Recording, poses: Floats) -> list[Notice]:
     stated, found = recording.layout.up, steady_up(poses, recording.layout)
     if found is None or found == stated:
         return []
-    if found.lstrip("-") != stated.lstrip("-") and not (found == "z" and is_on_floor(poses)):
+    # A Kinect's z is the distance from it, so a body along z is lying down. Other tools may have z up.
+    is_standing = found == "z" and (is_on_floor(poses) or recording.layout.name not in _KINECTS)
+    if found == "-x" and recording.layout.name == "coco17" and are_fractions(poses):
+        remedy = "Unless the person is lying down, swap x and y: MoveNet's own output has y first."
+    elif is_standing or found.lstrip("-") == stated.lstrip("-"):
+        remedy = f"Unless the person really was that way up, write {found} in the manifest's `up` column."
+    else:
         return []
-    message = (
-        f"{recording.name}: the head points along {found}, but it was read with {stated} up. "
-        f"Unless the person really was that way up, write {found} in the manifest's `up` column."
-    )
+    message = f"{recording.name}: the head points along {found}, but it was read with {stated} up. {remedy}"
     return [Notice("up_axis", message, recording.name)]
-
-
-def is_on_floor(poses: Floats) -> bool:
-    """Whether z is the height above a floor, rather than the distance from a camera."""
-    low, high = np.fmin.reduce(poses[..., 2], axis=None), np.fmax.reduce(poses[..., 2], axis=None)
-    return bool(abs(low) < 0.15 * high)
 
 
 def _people_notices(recording: Recording) -> list[Notice]:
@@ -142,9 +140,10 @@ def _people_notices(recording: Recording) -> list[Notice]:
     kept, dropped = recording.people(recording.span())
     if not dropped and (len(kept) <= _USUAL_PERSONS or recording.is_ordered):
         return []
+    dropping = f"{len(dropped)} brief or extra one(s) were dropped, and " if dropped else ""
     message = (
-        f"{recording.name} has {len(kept) + len(dropped)} tracks. {len(dropped)} brief or extra one(s) were "
-        f"dropped, and by default a model sees only the first {min(len(kept), _USUAL_PERSONS)}. "
-        "See them with `fedgraph data show`, and choose one with the manifest's `person` column."
+        f"{recording.name} has {len(kept) + len(dropped)} tracks: {dropping}by default a model sees only the "
+        f"first {min(len(kept), _USUAL_PERSONS)}. See them with `fedgraph data show`, and choose one with "
+        "the manifest's `person` column."
     )
     return [Notice("dropped_tracks", message, recording.name)]

@@ -6,6 +6,8 @@ MAX_FRAMES = 2_000_000  # 18 hours at 30 frames a second
 MAX_POINTS = 2**27  # frames × joints × persons
 MAX_PEOPLE_IN_FRAME = 256
 MAX_TEXT_BYTES = 2**29
+MAX_JSON_BYTES = 2**28  # parsing takes ten times as much memory
+MAX_FRAME_BYTES = 2**26
 
 
 def check_frames(frames: int, name: object) -> None:

@@ -12,6 +12,7 @@ from fedgraph.errors import InputError
 _MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "null", "none", "\\n"}
 _MISSING |= {"nan", "-nan", "-nan(ind)"}
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"}  # a Kinect's untracked joint
+_STATES = {"tracked": 2.0, "inferred": 1.0, "nottracked": 0.0}  # a Kinect's tracking states
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -85,6 +86,8 @@ def _row_values(row: Row, mark: str, name: object) -> list[float]:
 def _value(cell: str, mark: str) -> float | None:
     if cell in _MISSING or cell in _INFINITE:
         return float("nan")
+    if cell in _STATES:
+        return _STATES[cell]
     group = "," if mark == "." else "."
     if group in cell:
         grouped = _GROUPED.fullmatch(cell)

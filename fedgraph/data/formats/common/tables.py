@@ -13,7 +13,7 @@ from fedgraph.text import snake_case
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TITLE_ROWS = 50
-_OPENING_CHARACTERS = 2**16
+OPENING_CHARACTERS = 2**16
 
 # How spreadsheets keep the zeros of 007: ="007" or '007.
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
@@ -58,13 +58,26 @@ def split_rows(text: str, separator: str, name: object) -> Iterator[Row]:
 
 def find_table(text: str, name: object, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first row that `is_header` accepts, with whichever separator gives that row."""
-    opening = text[:_OPENING_CHARACTERS]
+    opening = text[:OPENING_CHARACTERS]
     for separator in SEPARATORS:
         for candidate in islice(split_rows(opening, separator, name), MAX_TITLE_ROWS + 1):
             if is_header(_headings(candidate)):
-                rows = (row for row in split_rows(text, separator, name) if row.line > candidate.line)
-                return _table(candidate, rows, separator, name)
+                return table_under(candidate, text, separator, name)
     return None
+
+
+def opening_rows(text: str, name: object) -> Iterator[tuple[str, list[Row]]]:
+    """Each separator, and the rows at the top of the text that it gives."""
+    opening = text[:OPENING_CHARACTERS]
+    for separator in SEPARATORS:
+        if separator in opening:
+            yield separator, list(islice(split_rows(opening, separator, name), MAX_TITLE_ROWS + 1))
+
+
+def table_under(header: Row, text: str, separator: str, name: object) -> Table:
+    """The table of the rows after `header`, which may have been put together from several rows."""
+    rows = (row for row in split_rows(text, separator, name) if row.line > header.line)
+    return _table(header, rows, separator, name)
 
 
 def _headings(row: Row) -> list[str]:

@@ -132,7 +132,11 @@ def test_a_changed_clip_or_label_is_read_again(tmp_path):
             "ntu25",
             "line 2: .* has 24 joints, as in smpl24, but the layout is 'ntu25'",
         ),
-        ({"a.npy": npy(movement())} | manifest("a.npy,x,1"), None, "line 2: .* Say which with --layout"),
+        (
+            {"a.npy": npy(movement()[:, ::-1])} | manifest("a.npy,x,1"),
+            None,
+            "line 2: .* say so with --layout",
+        ),
         (CLIPS | manifest(f"{ROWS[0]},smlp24", header=f"{HEADER},layout"), None, "line 2: .* mean 'smpl24'"),
     ],
 )
