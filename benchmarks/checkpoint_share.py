@@ -50,9 +50,8 @@ def print_share(method: str, count: int, data: str | None) -> None:
         out = stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-", dir="."))
         options: dict[str, Any] = {"dataset": "irds", "data": data, "clients_by": "subject", "rounds": count}
         options |= {"device": "cpu", "backend": "fused", "threads": 1}
-        seconds = fedgraph.run(method=method, settings=["report=false"], out=out, **options).summary[
-            "seconds"
-        ]
+        settings = ["report=false", "defaults_version=1"]
+        seconds = fedgraph.run(method=method, settings=settings, out=out, **options).summary["seconds"]
     storing, whole = meter.seconds / count, seconds / count
     print(f"{method}: {storing * 1e3:.0f} ms of a round's {whole:.2f} s, {storing / whole:.1%}")
 

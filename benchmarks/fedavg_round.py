@@ -165,7 +165,7 @@ def main() -> None:
     chosen = {"dataset": arguments.dataset, "data": arguments.data, "model": "stgat", "size": "tiny"}
     try:
         # One more round than is played, since the last has extra work.
-        settings = [*TINY_PRESET, *arguments.set]
+        settings = ["defaults_version=1", *TINY_PRESET, *arguments.set]
         config = load_config(None, settings, method="fedavg", rounds=arguments.rounds + 1, **chosen)
         experiment, twin = with_eager_twin(Experiment.prepare(config, CPU))
     except InputError as error:

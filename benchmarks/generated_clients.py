@@ -26,6 +26,7 @@ def generated_clients(count: int) -> Iterator[list[str]]:
             rows.append(f"{number}.npy,class{at % 2},{split}{site},site{site},{split}")
         (folder / "clips.csv").write_text("\n".join(rows))
         data = ["--dataset=folder", f"--data={folder}", "--layout=ntu25", "--clients-by=site"]
+        data.append("--set=defaults_version=1")  # the plain tiny STGAT with SGD, as in docs/scaling.md
         yield [*data, "--set=preprocess.frames=8", "--set=train.local_epochs=1"]
     finally:
         shutil.rmtree(folder)

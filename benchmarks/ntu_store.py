@@ -66,6 +66,7 @@ def first_run(form: str, count: int) -> int:
         command = [sys.executable, "-m", "fedgraph", "run", "--method", "fedavg", "--dataset", "ntu120"]
         command += ["--data", str(data), "--out", str(out), "--rounds", "1", "--batch-size", "32"]
         command += ["--device", "cpu", "--backend", "reference", *(f"--set={key}" for key in SETTINGS)]
+        command.append("--set=defaults_version=1")
         silent = [(os.POSIX_SPAWN_OPEN, sys.stdout.fileno(), os.devnull, os.O_WRONLY, 0)]
         start = time.perf_counter()
         environment = {**os.environ, "FEDGRAPH_CACHE": str(cache)}

@@ -67,6 +67,13 @@ subjects() {
   python -m benchmarks.evidence.clusters "$runs"/subjects/{cf-stgat*,fedclar}/seed-* >"$here/clusters.csv"
 }
 
+nw-ucla-pooled() {
+  fedgraph compare --config nw-ucla --data "$data/nw-ucla" --methods centralized --seeds "${SEEDS:-0}" \
+    --out "$runs/nw-ucla-pooled" --threads 1 --set report=false
+  cp "$runs/nw-ucla-pooled/comparison.csv" "$here/nw-ucla-pooled.csv"
+  cp "$runs/nw-ucla-pooled/comparison.md" "$here/nw-ucla-pooled.md"
+}
+
 irds-trees() {
   python -m benchmarks.irds_baselines --data "$irds_zip" --validation >"$here/irds-pooled-validation.csv"
   python -m benchmarks.irds_baselines --data "$irds_zip" >"$here/irds-pooled-test.csv"
@@ -77,5 +84,5 @@ irds-themes() {
     --methods local,fedavg,fedprox,fedbn,fedper,apfl
 }
 
-[ $# -gt 0 ] || set -- gain utd-mhad nw-ucla irds models sites subjects irds-trees irds-themes
+[ $# -gt 0 ] || set -- gain utd-mhad nw-ucla irds models sites subjects nw-ucla-pooled irds-trees irds-themes
 for study in "$@"; do "$study"; done

@@ -11,7 +11,9 @@ from benchmarks.ntu_files import clip_name
 from fedgraph.config import load_config
 from fedgraph.config.loading import recipe_names
 from fedgraph.runs.configuration import method_settings
+from fedgraph.runs.model_builder import model_builder
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.skeleton import get_layout
 from fedgraph.training.schedule import learning_rate
 from tests.conftest import ROOT
 from tests.data.datasets.ntu.copies import make_clips, write_zip
@@ -45,7 +47,7 @@ def test_every_row_of_both_papers_has_a_documented_command_that_loads():
     for recipe, config in documented_commands():
         method_settings(config)
         documented.add((recipe, config.method["name"]))
-    assert set(recipe_names()) == set(ROWS)
+    assert set(recipe_names()) == {*ROWS, "nw-ucla"}
     assert documented == {(recipe, method) for recipe, methods in ROWS.items() for method in methods}
 
 
@@ -70,6 +72,17 @@ def test_the_mmasd_papers_settings():
     assert (config.train.rounds, method_settings(config).alpha) == (30, 0.01)
     rates = [learning_rate(config.train, number) for number in (1, 4, 5, 30)]
     assert rates == pytest.approx([0.02, 0.08, 0.1, 0.1])
+
+
+def test_the_nw_ucla_recipe_pools_one_stream_of_the_standard_protocol():
+    config = load_config("nw-ucla")
+    assert (config.method["name"], config.data.split, config.preprocess.stream) == (
+        "centralized",
+        "xview",
+        "joint",
+    )
+    model = model_builder(config, get_layout("ucla20"), 10, "reference")()
+    assert (len(model.blocks), model.architecture["joint_features"]) == (2, True)
 
 
 def run_a_round(cli, recipe, data, out):
