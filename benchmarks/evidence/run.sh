@@ -33,6 +33,18 @@ reuse() {
   done
 }
 
+# Takes the recipe's parts away one at a time, on validation folds. It takes hours, so it runs only by name.
+ablation() {
+  local rows=fedavg setting
+  for setting in train.optimizer=sgd train.keep_optimizer_state=false preprocess.sampling=uniform \
+    preprocess.turn=0 preprocess.bone_jitter=0 preprocess.shrink=0 model.architecture.joint_features=false \
+    model.architecture.readout=0 model.architecture.branch_dropout=0 train.mixup=0.3 preprocess.crops=3; do
+    rows+=,fedavg+$setting
+  done
+  compare ablation-kinder-gator kinder-gator 0 --validation --folds 3 --methods "$rows"
+  compare ablation-nw-ucla nw-ucla 0 --validation --folds 2 --methods "$rows"
+}
+
 gain() {
   compare gain kinder-gator 0,1,2 --methods local,fedavg,centralized
   cp "$runs/gain/comparison.svg" "$here/../../docs/gain.svg"

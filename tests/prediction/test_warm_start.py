@@ -3,8 +3,11 @@ import pytest
 
 import fedgraph
 from fedgraph.errors import InputError
+from fedgraph.models.options import OPTIONS_OFF
+from fedgraph.runs.saved_run import SavedRun
 from fedgraph.skeleton import get_layout
 from fedgraph.skeleton.layout_file import read_layout
+from fedgraph.yaml_text import dump_yaml, read_yaml
 from tests.prediction.clinic import LABELS, perform, write_clinic
 from tests.runs.quick import quick_run
 
@@ -48,3 +51,15 @@ def test_a_richer_skeleton_is_narrowed_and_a_poorer_one_is_refused(trained, clin
     clip = perform("drumming", 0)
     assert richer.layout.name == "trunk"
     assert richer(clip) == richer(clip[:, joints])
+
+
+def test_a_run_stored_before_the_model_had_options_is_continued_without_them(clinic, tmp_path):
+    options = {"dataset": "folder", "data": clinic, "layout": "ntu25"}
+    old = quick_run(tmp_path / "old", settings={"defaults_version": 1}, **options).path
+    stored = read_yaml(old / "config.yaml")
+    for key in OPTIONS_OFF:
+        del stored["model"]["architecture"][key]
+    del stored["defaults_version"]
+    (old / "config.yaml").write_text(dump_yaml(stored))
+    new = SavedRun(quick_run(tmp_path / "new", settings={"model.init_from": old}, **options).path).config
+    assert (new.train.optimizer, new.model.architecture["readout"]) == ("adamw", 0)
