@@ -23,7 +23,11 @@ def comparison_notes(
         f"Rounds are counted up to the first scored one with {target_percent(target)} of all clips correct.",
         *_grouped({names[planned.variant]: _interval_notes(saved) for planned, saved in runs.items()}),
         *_grouped({name: scoring_sentences(summary) for name, summary in summaries.items()}),
-        *(f"{name} is {variant}." for variant, name in names.items() if name.lower() != variant.lower()),
+        *(
+            f"The row called {name} was run as {variant}."
+            for variant, name in names.items()
+            if name.lower() != variant.lower()
+        ),
     ]
 
 
@@ -52,7 +56,7 @@ def _design_notes(plan: Sequence[PlannedRun]) -> Iterator[str]:
         yield "There is one seed, so the intervals leave out the noise between seeds."
     yield "Intervals resample whole subjects and seeds."
     if seeds < ENOUGH_SAMPLES:
-        yield f"With fewer than {ENOUGH_SAMPLES} seeds, an interval that holds 0 says little. Add --seeds."
+        yield f"With fewer than {ENOUGH_SAMPLES} seeds, an interval that holds 0 says little. List more in --seeds."
     if folds > 1:
         yield f"Each subject is scored once, in one of {folds} folds."
     if streams := list(dict.fromkeys(planned.stream for planned in plan if planned.stream)):

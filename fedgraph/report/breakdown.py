@@ -63,7 +63,7 @@ def _confusion(confusion: np.ndarray, classes: Sequence[str]) -> Picture:
     figure, (axes,) = panels(1, height=min(2 + 0.3 * len(classes), 7) if few else rows_height(len(classes)))
     image = _plot_confusion(axes, confusion, counts=few)
     axes.set(aspect="equal" if few else "auto", ylabel="True class")
-    name_rows(axes, [f"{label(name)} {at}" for at, name in enumerate(classes)])
+    name_rows(axes, [f"{name} {at}" for at, name in enumerate(classes)])
     axes.set_xticks(range(0, len(classes), 1 if few else 10))
     shrink = min(1, 3 / figure.get_figheight())
     figure.colorbar(image, format=PercentFormatter(1), label="Share of the true class", shrink=shrink)

@@ -85,10 +85,10 @@ def _accuracy_and_loss(view: RunView) -> Picture:
     left.yaxis.set_major_formatter(PercentFormatter(1))
     held_out = view.series(lambda record: record["test"] and record["test"]["loss"])
     plot_lines(right, {"Held-out": held_out, "Training": view.series(_training_loss)})
-    right.set(title="Loss", ylim=(0, None))
+    right.set(title="Loss", ylim=(0, 1.05 * right.get_ylim()[1]))
     caption = "The training loss is the mean over the clients that trained in the round."
     if additions := _loss_additions(view.train):
-        caption += f" It includes {additions}, which the held-out loss does not, so it may be the higher one."
+        caption += f" It includes {additions}, unlike the held-out loss, so it can be the higher of the two."
     return Picture.of(figure, "accuracy-and-loss", "Accuracy and loss by round", caption)
 
 

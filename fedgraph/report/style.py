@@ -26,6 +26,7 @@ GREY = "#999999"
 WIDTH = 9.0
 
 _LABEL_LENGTH = 28
+_ROW_LABEL_LENGTH = 64
 _MISSING_GLYPH = "Glyph .* missing"
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a client called "$a$" stays text
@@ -97,11 +98,11 @@ def panels(count: int, height: float, columns: int | None = None) -> tuple[Figur
     return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
 
 
-def label(text: str) -> str:
+def label(text: str, length: int = _LABEL_LENGTH) -> str:
     """A user's name for something, on one line and short enough for an axis."""
     line = "".join(character if character.isprintable() else " " for character in text)
-    half = _LABEL_LENGTH // 2
-    return line if len(line) <= _LABEL_LENGTH else f"{line[:half]}…{line[-half:]}"
+    half = length // 2
+    return line if len(line) <= length else f"{line[:half]}…{line[-half:]}"
 
 
 def round_axis(axes: Axes) -> None:
@@ -111,7 +112,8 @@ def round_axis(axes: Axes) -> None:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Label rows from the top down."""
-    axes.set_yticks(range(len(names)), [label(name) for name in names], fontsize=9 if len(names) <= 30 else 7)
+    labels = [label(name, _ROW_LABEL_LENGTH) for name in names]
+    axes.set_yticks(range(len(names)), labels, fontsize=9 if len(names) <= 30 else 7)
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 

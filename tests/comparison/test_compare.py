@@ -58,7 +58,7 @@ def test_runs_share_a_split_are_not_repeated_and_give_every_format(cli, tmp_path
 
     renamed = cli(*command, "--name", "local=Alone", "--baseline", "Alone", "--target-accuracy", 0.01)
     assert "Round 1/1" not in renamed.stderr
-    assert all(text in renamed.stdout for text in ("Alone is local.", "Rounds to 1%"))
+    assert all(text in renamed.stdout for text in ("called Alone was run as local.", "Rounds to 1%"))
     assert ">Alone<" in (tmp_path / "comparison-rounds.svg").read_text()
     rows = csv_rows(tmp_path)
     assert (rows["local"]["name"], rows["local"]["vs_fedavg"]) == ("Alone", "")

@@ -23,7 +23,9 @@ def everything_shown(run):
 
 @pytest.fixture(scope="module")
 def by_site(tmp_path_factory):
-    return clinic_run(tmp_path_factory.mktemp("clinic"), "apfl", settings={"train.label_smoothing": 0.2})
+    return clinic_run(
+        tmp_path_factory.mktemp("clinic"), "apfl", settings={"train.label_smoothing": 0.2, "train.mixup": 0.4}
+    )
 
 
 def test_every_run_has_a_page_that_opens_with_its_result(by_site):
@@ -36,7 +38,7 @@ def test_every_run_has_a_page_that_opens_with_its_result(by_site):
     others = by_site.summary["accuracy_without_duplicates"]
     assert f"exact copy of 2 held-out clips. Accuracy on the others is {others:.1%}" in opening
     assert "Duplicates: 1 warning" in opening
-    assert "includes label smoothing of 0.2" in page
+    assert "includes label smoothing of 0.2 and mixup" in page
     assert figures(by_site.path).keys() == ALWAYS | {"alpha"}
 
 
