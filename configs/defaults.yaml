@@ -51,3 +51,4 @@ version 1:
     train: {rounds: 30, label_smoothing: 0.1}
   mmasd:
     model: {name: freqmixformer}
+    data: {rank_people: length}
