@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from fedgraph.config.data import NORMALISATIONS, SAMPLINGS, STREAMS, PreprocessConfig
+from fedgraph.config.fields import build
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
@@ -23,7 +24,7 @@ def make_clip(persons=1, frames=8, seed=0):
 
 
 def run(clip, layout=NTU, seed=None, **settings):
-    config = PreprocessConfig(**{"frames": 8, "persons": len(clip), **settings})
+    config = build(PreprocessConfig, {"frames": 8, "persons": len(clip), **settings}, "preprocess.")
     return Preprocessor(config, layout)(clip, None if seed is None else np.random.default_rng(seed))
 
 
@@ -177,7 +178,7 @@ def test_a_clip_is_the_same_alone_and_in_a_batch():
         (NAMELESS, {"normalise": "view"}, "needs a joint called pelvis, or left_hip and right_hip"),
         (NAMELESS, {"mirror": 0.5}, "needs joints called left_"),
         (NTU, {"stream": "bones"}, "Did you mean 'bone'"),
-        (NTU, {"frames": 0}, "preprocess.frames is 0"),
+        (NTU, {"frames": 0}, "preprocess.frames. must be between 1 and"),
         (Layout("pair", ("a", "b"), ((0, 1),), 0), {}, "layout 'pair'"),
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fedgraph.config.data import DataConfig
+from fedgraph.config.fields import build
 from fedgraph.data.checks.split import check_clients
 from fedgraph.data.federated import load_federated_data
 from fedgraph.data.partition.clients import make_clients
@@ -10,7 +11,7 @@ from tests.data.stores import make_store, record
 
 
 def load(seed=0, **settings):
-    return load_federated_data(DataConfig(**settings), seed)
+    return load_federated_data(build(DataConfig, settings, "data."), seed)
 
 
 def class_counts(data, side):
@@ -78,8 +79,8 @@ def test_clients_are_named_in_natural_order_and_one_sided_classes_are_noted(tmp_
         ({"clients": 5}, "clients by theme makes 3"),
         ({"clients_by": "iid", "clients": 999}, "Lower --clients"),
         ({"clients": 0}, "at least 1"),
-        ({"dirichlet_alpha": float("nan")}, "above 0"),
-        ({"test_fraction": 1}, "between 0 and 1"),
+        ({"dirichlet_alpha": float("nan")}, "a finite number"),
+        ({"test_fraction": 1}, "below 1"),
         ({"fold": 1}, "unless data.folds"),
         ({"validation": True, "fold": 5}, "0 to 4"),
         ({"child_only": True}, "MMASD"),
