@@ -108,6 +108,6 @@ def test_methods_that_assume_plain_sgd_default_to_it_and_refuse_the_rest_unread(
 
 
 def test_a_stored_mmasd_run_of_the_first_release_still_ranks_people_by_length():
-    assert load_config(base={"format_version": 1}, dataset="mmasd").data.rank_people == "length"
-    assert load_config(dataset="mmasd").data.rank_people == "activity"
-    assert load_config("mmasd").data.rank_people == "activity"
+    assert load_run_config(base={"format_version": 1}, dataset="mmasd").data.rank_people == "length"
+    assert load_run_config(dataset="mmasd").data.rank_people == "activity"
+    assert load_run_config("mmasd").data.rank_people == "activity"
