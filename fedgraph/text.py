@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from charset_normalizer import from_bytes
 
@@ -40,6 +41,7 @@ def decode_text(content: bytes, name: object) -> str:
     return _CODE_FENCE.sub("", text) if "```" in text else text
 
 
+@lru_cache(maxsize=4096)
 def snake_case(heading: str) -> str:
     """`Left Shoulder.X`, `leftShoulderX` and `LEFT_SHOULDER_X` all become `left_shoulder_x`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading).casefold()

@@ -11,7 +11,7 @@ _CENTRAL = {
     "spine": "spine_mid mid_spine spine_navel spine2 torso",
     "upper_spine": "spine_chest spine3 chest",
     "thorax": "spine_shoulder",
-    "neck": "shoulder_center shoulder_centre center_shoulder mid_shoulder upper_neck neck_base",
+    "neck": "shoulder_center shoulder_centre center_shoulder mid_shoulder upper_neck neck_base neck_nose",
     "head": "",
     "head_top": "top_head forehead",
     "nose": "",

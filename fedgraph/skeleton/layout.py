@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
 MAX_JOINTS = 1024
 
 
+@lru_cache(maxsize=4096)
 def joint_key(name: str) -> str:
     """The form in which names are compared: `Left Hip`, `LeftHip` and `left-hip` are all `left_hip`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip())

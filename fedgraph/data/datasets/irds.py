@@ -101,14 +101,18 @@ class IRDS(Dataset):
 def read_irds_text(content: bytes) -> Floats:
     """(frames, 25, 3). An unreadable line is a frame of NaN, and a joint at exactly 0, 0, 0 is NaN."""
     lines = content.decode("utf-8-sig", errors="replace").splitlines()
-    rows = [line.strip().rstrip(",").split(",") for line in lines if line.strip(", \t")]
+    rows = [line.strip().rstrip(",") for line in lines if line.strip(", \t")]
     if not rows:
         raise InputError("it is empty")
     frames = np.full((len(rows), JOINTS * 3), np.nan)
-    for frame, fields in zip(frames, rows, strict=True):
-        if len(fields) == len(frame):
+    whole = [at for at, row in enumerate(rows) if row.count(",") == JOINTS * 3 - 1]
+    try:
+        if whole:
+            frames[whole] = np.loadtxt([rows[at] for at in whole], delimiter=",", comments=None)
+    except ValueError:  # Line by line is slower, and loses only the lines that are damaged.
+        for at in whole:
             with suppress(ValueError):
-                frame[:] = list(map(float, fields))
+                frames[at] = list(map(float, rows[at].split(",")))
     joints = frames.reshape(-1, JOINTS, 3)
     joints[~np.isfinite(joints).all(axis=2) | ~joints.any(axis=2)] = np.nan
     return _read_resaved(content) if np.isnan(joints).all() else joints

@@ -33,7 +33,10 @@ PathFilter = Callable[[str], bool]
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file on disk or in a zip. Its path runs through zips as through folders, with forward slashes."""
+    """A file on disk or in a zip. Its path runs through zips as through folders, with forward slashes.
+
+    It does not use `pathlib`, which takes longer to parse a path than a frame's file takes to read.
+    """
 
     path: str
     archive: ZipFile | None = None
@@ -49,11 +52,11 @@ class File:
 
     @property
     def size(self) -> int:
-        return Path(self.path).stat().st_size if self.member is None else self.member.file_size
+        return os.path.getsize(self.path) if self.member is None else self.member.file_size  # noqa: PTH202
 
     def open(self) -> IO[bytes]:
         if self.archive is None or self.member is None:
-            return Path(self.path).open("rb")
+            return open(self.path, "rb")  # noqa: PTH123
         return self.archive.open(self.member)
 
     def read(self, max_bytes: int = MAX_FILE_BYTES) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -125,6 +126,9 @@ def detect_format(source: Source) -> Format:
     for candidate in FORMATS:
         if candidate.recognises(source):
             return candidate
+    first = replace(source, files=source.files[:1])
+    if not source.is_one_file and source.suffix == ".json" and any(f.recognises(first) for f in FORMATS):
+        raise several_recordings(source.files, source.name)
     raise unknown_content(source, [candidate.NAME for candidate in FORMATS])
 
 

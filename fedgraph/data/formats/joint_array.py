@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.arrays import Floats
+from fedgraph.data.body.fit import POOR_FIT
 from fedgraph.data.formats.common.layout_choice import (
     LayoutError,
     Reading,
     choose_layout,
     inferred,
+    sample_of,
     shipped_readings,
-    upright,
+    with_own_up,
 )
 from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
-from fedgraph.data.formats.common.points import as_numbers, as_points, without_confidence
+from fedgraph.data.formats.common.points import as_numbers, as_points, confidences
 from fedgraph.data.formats.common.source import ARRAY_KEYS, Source
+from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
@@ -49,6 +52,11 @@ def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recor
     """A joint that is NaN or all zeros is missing. A fourth number is a confidence, and a third may be."""
     values = as_numbers(array, name)
     shape = values.shape
+    if _has_channels_first(values):
+        raise InputError(
+            f"{name} has shape {shape}, and its numbers are ordered (x y z, frames, joints, persons), as "
+            "ST-GCN's are. Save `array.transpose(3, 1, 2, 0)` in its place."
+        )
     if values.ndim not in (3, 4) or shape[-1] not in (2, 3, 4) or not values.size:
         raise InputError(
             f"{name} has shape {shape}. "
@@ -59,12 +67,13 @@ def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recor
     if persons > MAX_PEOPLE_IN_FRAME or persons > max(frames, 8):
         raise InputError(f"{name} has shape {shape}, so {persons} persons. Put persons first, then frames.")
     check_size(frames, persons * joints, name)
-    if channels == 4 and ((values[..., 3] < 0) | (values[..., 3] > 3)).any():
+    fourth = confidences(values) if channels == 4 else None
+    if fourth is not None and ((fourth < 0) | (fourth > 3)).any():
         raise InputError(
             f"{name} has shape {shape}, and its fourth numbers are no confidences. Keep x, y and z."
         )
 
-    clip = as_points(values[..., :3], values[..., 3] if channels == 4 else None, keep_zeros=True)
+    clip = as_points(values[..., :3], fourth, keep_zeros=True)
     for person in clip:
         person[unseen_zeros(person)] = np.nan
     reading, doubts = _choose(clip.reshape(-1, joints, 3), name, declared), []
@@ -73,10 +82,27 @@ def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recor
     return Recording.of_clip(reading.take(clip), reading.layout, name, [*reading.notices, *doubts])
 
 
+def _has_channels_first(values: Floats) -> bool:
+    """Whether the first axis holds x, y and z: (3, frames, joints, 2) also passes for three people in 2D."""
+    if values.ndim != 4 or len(values) not in (2, 3) or values.shape[3] not in (1, 2) or not values.size:
+        return False
+
+    def best_fit(person: Floats) -> float:
+        sample = sample_of(as_points(person))
+        readings = shipped_readings(person.shape[1])
+        return float(np.fmin.reduce([np.inf, *(each.score(sample) for each in readings)]))
+
+    turned = best_fit(np.moveaxis(values[:2, ..., 0], 0, -1))
+    if values.shape[3] == 1:
+        return turned <= POOR_FIT
+    # An absent second person leaves every y at zero.
+    return turned <= POOR_FIT and (not values[..., 1].any() or turned < 0.7 * best_fit(values[0]))
+
+
 def _choose(poses: Floats, name: str, declared: Sequence[Layout]) -> Reading:
     count = poses.shape[1]
     if any(layout.num_joints == count for layout in declared):
-        return choose_layout(poses, name, declared)
+        return with_own_up(choose_layout(poses, name, declared), poses)
     shipped = [reading.layout for reading in shipped_readings(count)]
     if declared and not any(layout.num_joints < count for layout in shipped):  # a whole body is narrowed
         expected = " or ".join(
@@ -88,5 +114,4 @@ def _choose(poses: Floats, name: str, declared: Sequence[Layout]) -> Reading:
             "Give the layout that it was recorded in, with --layout or the manifest's layout column."
         )
     reading = inferred(choose_layout(poses, name, declared, _USUAL.get(count), is_likely=False), declared)
-    # Tools that write Human3.6M's joints disagree about which way is up.
-    return upright(reading, poses) if reading.layout.name == "h36m17" else reading
+    return with_own_up(reading, poses)

@@ -16,11 +16,12 @@ from fedgraph.data.formats.common.layout_choice import (
     inferred,
     sample_of,
     upright,
+    with_own_up,
 )
 from fedgraph.data.formats.common.named_joints import match_names
 from fedgraph.data.formats.common.number_rows import NumberRows, read_number_rows
-from fedgraph.data.formats.common.points import without_confidence
 from fedgraph.data.formats.common.source import Source
+from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
@@ -75,7 +76,7 @@ def _choose(grouping: Grouping, name: str, declared: Sequence[Layout]) -> Readin
     if reading.layout.name != sensor:
         reading = inferred(reading, declared)
     # A plain export is in the sensor's axes. Other columns mean that a program has been at work on it.
-    return reading if grouping.is_plain else upright(reading, poses)
+    return with_own_up(reading, poses) if grouping.is_plain else upright(reading, poses)
 
 
 def _place(rows: NumberRows, counters: Floats, name: str) -> tuple[range, Indices]:

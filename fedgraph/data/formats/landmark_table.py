@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fedgraph.data.formats.common.named_joints import match_names, spelled_as_in
 from fedgraph.data.formats.common.numbers import is_number
 from fedgraph.data.formats.common.source import Source
 from fedgraph.data.formats.common.tables import Row, Table, table_under
+from fedgraph.data.formats.common.third_number import without_pixel_confidence
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
@@ -23,6 +25,7 @@ from fedgraph.text import snake_case
 NAME = "Table with a header"
 
 _JOINT = re.compile(r"(landmark|joint|keypoint|marker|body_?part)_?(id|index|idx|name|type)?|id|name")
+_PART = re.compile(r"(landmark_)?type|part")
 _PERSON = re.compile(r"(person|body|user|track|tracking|skeleton)_?(id|index|idx)?")
 
 
@@ -36,7 +39,16 @@ def read(source: Source) -> Recording:
     table = table_under(found[0], source.text, found[1], name)
     if not table.rows:
         raise InputError(f"{name} has a header and no frames. Export it again.")
-    joints, detections = _read_long(table, name) if _is_long(table.header) else _read_wide(table, name)
+    if _is_long(table.header):
+        joints, detections = _read_long(_body_rows(table), name)
+        fields = set(columns.field_columns(table.header))
+    else:
+        joints, detections = _read_wide(table, name)
+        fields = {field for found in columns.joint_columns(table.header).values() for field, _ in found}
+    if fields == {0, 1, 2}:
+        poses, doubts = without_pixel_confidence(detections.poses, name)
+        detections = replace(detections, poses=poses, notices=[*detections.notices, *doubts])
+    detections = replace(detections, fps=detections.fps or columns.stated_rate(table))
     # Tables with MediaPipe's names are MediaPipe's, even where a smaller layout has those names too.
     reading = spelled_as_in(joints, [get_layout("mediapipe33"), *source.declared])
     if reading is None:
@@ -59,11 +71,18 @@ def _find_header(source: Source) -> tuple[Row, str] | None:
 
 
 def _is_long(header: list[str]) -> bool:
-    return {"x", "y"} <= set(header) and columns.find_column(header, _JOINT) is not None
+    return {0, 1} <= columns.field_columns(header).keys() and columns.find_column(header, _JOINT) is not None
 
 
 def _is_wide(header: list[str]) -> bool:
     return sum({0, 1} <= dict(found).keys() for found in columns.joint_columns(header).values()) > 1
+
+
+def _body_rows(table: Table) -> Table:
+    """Without the face and the hands, which a `type` column tells from the pose in Holistic's tables."""
+    column = columns.find_column(table.header, _PART)
+    rows = [] if column is None else [row for row in table.rows if row.cells[column].lower() == "pose"]
+    return replace(table, rows=rows or table.rows)
 
 
 def _persons(table: Table) -> Indices:
@@ -111,9 +130,7 @@ def _read_long(table: Table, name: str) -> tuple[list[str], Detections]:
     _refuse_repeats(pose_of * len(joints) + joint_of, rows, "landmark of this frame", name)
 
     check_size(len(firsts), len(joints), name)
-    found = {
-        columns.FIELDS[heading]: at for at, heading in enumerate(table.header) if heading in columns.FIELDS
-    }
+    found = columns.field_columns(table.header)
     fields: Floats = np.full((len(firsts), len(joints), 4), np.nan)
     fields[pose_of[:, None], joint_of[:, None], list(found)] = columns.column_numbers(
         rows, [*found.values()], name

@@ -1,5 +1,6 @@
 """MMPose's JSON: `[{frame_id, instances}]`, that list as `instance_info`, or a file of instances a frame."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fedgraph.data.formats.common.layout_choice import Reading, choose_for_tool,
 from fedgraph.data.formats.common.named_joints import match_names
 from fedgraph.data.formats.common.points import as_numbers, as_points
 from fedgraph.data.formats.common.source import Source, entries, first_entry, parse_json
+from fedgraph.data.formats.common.third_number import without_pixel_confidence
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 
@@ -43,6 +45,8 @@ def read(source: Source) -> Recording:
         detections = read_frame_files(
             source, lambda text, path: _people(_frames(parse_json(text, path)), path)
         )
+    poses, doubts = without_pixel_confidence(detections.poses, name)
+    detections = replace(detections, poses=poses, notices=[*detections.notices, *doubts])
     is_3d = bool((np.abs(detections.poses[..., 2]) > 0).any())
     reading = _choose(source, detections.poses, is_3d)
     if is_shipped(reading.layout):

@@ -10,11 +10,13 @@ import numpy as np
 from fedgraph.data.arrays import Floats
 from fedgraph.data.formats.common.detections import Detections
 from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options, are_fractions, finish
+from fedgraph.data.formats.common.frame_numbers import as_rate, place_frames
 from fedgraph.data.formats.common.large_pickle import load, open_pickle
 from fedgraph.data.formats.common.layout_choice import Reading, choose_layout, is_shipped, sample_of, upright
 from fedgraph.data.formats.common.limits import check_size
-from fedgraph.data.formats.common.points import as_numbers, as_points, without_confidence
+from fedgraph.data.formats.common.points import as_numbers, as_points
 from fedgraph.data.formats.common.source import Source, first_entry
+from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
@@ -52,6 +54,7 @@ def _frame_dir(annotation: Annotation) -> str:
 
 
 def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layout]) -> Recording:
+    annotation = _uncompressed(annotation, name)
     try:
         keypoints, scores = _arrays(annotation)
     except InputError as reason:
@@ -70,7 +73,8 @@ def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layou
     if channels == 3 and scores is None:
         poses, doubts = without_confidence(poses, reading, name)
     # In each frame the people are in the order of their detection scores, so they are linked again.
-    detections = Detections(name, poses, range(frames), np.tile(np.arange(frames), persons), doubts)
+    positions, fps = np.tile(np.arange(frames), persons), as_rate(load(annotation.get("fps")))
+    detections = Detections(name, poses, range(frames), positions, doubts, fps)
     if (np.abs(poses[..., 2]) > 0).any():
         return detections.recording(reading if reading.layout.name == "ntu25" else upright(reading, poses))
     shape = annotation.get("img_shape")
@@ -78,6 +82,23 @@ def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layou
         size = as_numbers([shape[1], shape[0], 1], name)
         detections = replace(detections, poses=poses * size)
     return detections.recording(reading.with_up("-y") if is_shipped(reading.layout) else reading)
+
+
+def _uncompressed(annotation: Annotation, name: str) -> Annotation:
+    """In the compressed form, `keypoint` has a row for each person seen, and `frame_inds` its frame."""
+    rows, frames = load(annotation.get("keypoint")), load(annotation.get("frame_inds"))
+    is_compressed = _is_numeric(rows) and rows.ndim == 3 and rows.size and _is_numeric(frames)
+    if not is_compressed or frames.shape != rows.shape[:1]:
+        return annotation
+    _, positions = place_frames(frames, name)
+    order = np.argsort(positions, kind="stable")
+    positions = positions[order]
+    persons = np.arange(len(positions)) - np.searchsorted(positions, positions)
+    shape = (int(persons.max()) + 1, int(positions.max()) + 1, *rows.shape[1:])
+    check_size(shape[1], shape[0] * shape[2], name)
+    keypoints = np.zeros(shape, np.float32)
+    keypoints[persons, positions] = rows[order]
+    return annotation | {"keypoint": keypoints}
 
 
 def read_annotations(stream: IO[bytes], scratch: IO[bytes], name: str) -> list[Annotation]:

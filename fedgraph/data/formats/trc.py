@@ -2,17 +2,15 @@
 
 from itertools import pairwise
 
-import numpy as np
-
 from fedgraph.data.formats.common.detections import Detections
-from fedgraph.data.formats.common.frame_numbers import frame_rate, place_frames
+from fedgraph.data.formats.common.frame_numbers import as_rate, frame_rate, place_frames
 from fedgraph.data.formats.common.layout_choice import upright
 from fedgraph.data.formats.common.named_joints import match_names
 from fedgraph.data.formats.common.number_rows import broken_lines
-from fedgraph.data.formats.common.numbers import is_number, parse_numbers
+from fedgraph.data.formats.common.numbers import parse_numbers
 from fedgraph.data.formats.common.points import as_points
 from fedgraph.data.formats.common.source import Source
-from fedgraph.data.formats.common.tables import Row, split_rows, without_empty_end
+from fedgraph.data.formats.common.tables import Row, rows_from, without_empty_end
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
@@ -29,8 +27,8 @@ def read(source: Source) -> Recording:
     separator, top, at = _find_names(source)
     markers = [snake_case(cell) for cell in top[at].cells[2:] if cell]
     width = 2 + 3 * len(markers)
-    rows = split_rows(source.text, separator, name)
-    rows_of_frames = [row for row in rows if row.line > top[at].line and row.cells[0][:1].isdigit()]
+    rows = rows_from(top[at], source.text, separator, name)[1:]
+    rows_of_frames = [row for row in rows if row.cells[0][:1].isdigit()]
     if not markers or not rows_of_frames:
         raise InputError(f"{name} has a header and no frames. Export it again.")
     whole, broken = [], []
@@ -49,7 +47,7 @@ def read(source: Source) -> Recording:
     values = parse_numbers(whole, name)
     poses = as_points(values[:, 2:].reshape(len(values), -1, 3))
     frames, positions = place_frames(values[:, 0], name)
-    fps = _stated_rate(top[:at], name) or frame_rate(frames, positions, values[:, 1], 1)
+    fps = _stated_rate(top[:at]) or frame_rate(frames, positions, values[:, 1], 1)
     notices = [broken_lines(name, broken, width)] if broken else []
     # OpenSim has y up, but a laboratory's own export often has z.
     reading = upright(match_names(markers, poses, name, source.declared, "y"), poses)
@@ -66,9 +64,6 @@ def _find_names(source: Source) -> tuple[str, list[Row], int]:
     raise InputError(f"{source.name} is a TRC file without a row that starts with Frame#. Export it again.")
 
 
-def _stated_rate(rows: list[Row], name: str) -> float | None:
-    for keys, values in pairwise(rows):
-        if keys.cells[0].lower() == "datarate" and is_number(values.cells[0]):
-            rate = parse_numbers([Row(values.line, [values.cells[0].replace(",", ".")])], name)[0, 0]
-            return float(rate) if np.isfinite(rate) and rate > 0 else None
-    return None
+def _stated_rate(rows: list[Row]) -> float | None:
+    below = (values for keys, values in pairwise(rows) if keys.cells[0].lower() == "datarate")
+    return next((as_rate(values.cells[0]) for values in below), None)

@@ -20,7 +20,8 @@ def missing_joints(source: Layout, target: Layout) -> list[str]:
 
 def convert_clip(clip: Floats, source: Layout, target: Layout) -> Floats:
     """A clip with the joints of `target`, turned to its up axis."""
-    clip = clip[:, :, source.indices(target.joints)]
+    if source.joints != target.joints:
+        clip = clip[:, :, source.indices(target.joints)]
     return clip if source.up == target.up else clip @ turning(source.up, target.up)
 
 

@@ -110,11 +110,14 @@ def test_a_layout_file_reads_what_no_shipped_layout_has(tmp_path):
     assert_same(read(tmp_path, files, tmp_path / "own.yaml")[1][0], KINECT[:, :5])
 
 
-def test_human36m_takes_its_up_axis_from_the_body():
+def test_human36m_takes_its_up_axis_from_the_body(tmp_path):
     poses = person("h36m17")
     for turned, up in ((poses * (1, -1, 1), "-y"), (poses, "y"), (poses[..., [0, 2, 1]], "z")):
         recording = read_array(turned, "c")
         assert (recording.layout.name, recording.layout.up, kinds(recording)) == ("h36m17", up, ["layout"])
+        assert read_array(turned, "c", [get_layout("h36m17")]).layout.up == up
+        for rows in (kinect_rows(turned + 1e-3), wide_rows(turned)):
+            assert read(tmp_path, {"c.csv": table(rows)})[0].layout.up == up
 
 
 def test_an_upside_down_body_is_named_and_a_lying_one_is_not():
@@ -155,6 +158,43 @@ def test_kinect_v1_s_names_are_ucla20_whatever_is_declared(tmp_path, declared):
     recording, clip = read(tmp_path, {"c.csv": table([header, *rows])}, *declared)
     assert (recording.layout.name, recording.fps) == ("ucla20", 25)
     assert_same(clip[0], poses)
+
+
+def test_a_header_behind_numpy_s_comment_mark_is_over_the_right_columns(tmp_path):
+    header, *rows = (row[1:] for row in wide_rows(KINECT[:, SHUFFLE], [KINECT_NAMES[at] for at in SHUFFLE]))
+    assert_same(read(tmp_path, {"c.txt": table([["#", *header], *rows], " ")})[1][0], KINECT)
+    with pytest.raises(InputError, match="may be over the wrong columns"):
+        read(tmp_path, {"c.csv": table([["time", *header], *rows])})
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [("fps", lambda at: 25), ("frame_time", lambda at: at / 25), ("Time (seconds)", lambda at: at / 25)],
+)
+def test_the_frame_rate_is_taken_from_a_column(tmp_path, heading, cell):
+    header, *rows = wide_rows(KINECT, KINECT_NAMES)
+    text = table([[*header, heading], *([*row, cell(at)] for at, row in enumerate(rows))])
+    assert read(tmp_path, {"c.csv": text})[0].fps == 25
+
+
+def test_long_tables_with_position_columns_or_holistic_s_hands(tmp_path):
+    rows = [[at, KINECT_NAMES[joint], *KINECT[at, joint]] for at in range(12) for joint in SHUFFLE]
+    header = ["Frame", "JointType", "PositionX", "PositionY", "PositionZ"]
+    assert_same(read(tmp_path, {"c.csv": table([header, *rows])})[1][0], KINECT)
+    poses, parts = in_pixels("mediapipe33"), (("left_hand", 21), ("pose", 33))
+    rows = [[at, part, j, *poses[at, j]] for at in range(6) for part, count in parts for j in range(count)]
+    header = ["frame", "type", "landmark_index", "x", "y", "z"]
+    assert_same(read(tmp_path, {"c.csv": table([header, *rows])})[1][0], poses)
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("lines", [[4], [4, 9]])
+def test_a_stray_quote_does_not_hide_a_recording_s_rows(tmp_path, header, lines):
+    rows = wide_rows(KINECT, KINECT_NAMES)[not header :]
+    text = table([*row, '"wave' if line in lines else "wave"] for line, row in enumerate(rows, 1))
+    with pytest.raises(InputError, match="line 4: a quote is opened and not closed"):
+        read(tmp_path, {"c.csv": text})
+    assert_same(read(tmp_path, {"c.csv": text.replace('"wave', '"wave"')})[1][0], KINECT)
 
 
 def test_states_orientations_and_extra_points_beside_named_joints(tmp_path):
@@ -293,6 +333,66 @@ def test_a_confidence_is_not_read_as_depth(tmp_path, size, layout):
         recording, clip = read(tmp_path, files)
         assert (recording.layout.name, "third_channel" in kinds(recording)) == (layout, size[0] > 1)
         assert_same(clip[0], expected)
+
+
+THIRD_NUMBERS = {
+    "COCO's visibility": (lambda scores: 1 + (scores > 0.7), []),
+    "percentages": (lambda scores: 100 * scores, ["third_channel"]),
+    "unbounded scores": (lambda scores: 8 * scores, ["third_channel"]),
+}
+
+
+@pytest.mark.parametrize("kind", THIRD_NUMBERS)
+def test_a_confidence_beside_pixels_need_not_end_at_1(kind):
+    scaled, warnings = THIRD_NUMBERS[kind]
+    values, expected = COCO.copy(), COCO.copy()
+    values[..., 2] = scaled(np.random.default_rng(0).uniform(0.5, 1, COCO.shape[:2]))
+    values[:, 4, 2], expected[:, 4] = 0, np.nan
+    recording = read_array(values, "c", [get_layout("coco17")])
+    assert kinds(recording) == warnings
+    assert_same(recording.coordinates[0], expected)
+
+
+def test_metres_beside_pixels_and_centimetres_stay_depth():
+    mixed = COCO + in_camera("coco17") * (0, 0, 1)
+    recording = read_array(mixed, "c", [get_layout("coco17")])
+    assert kinds(recording) == ["third_channel"]
+    assert_same(recording.coordinates[0], mixed)
+    centimetres = person("coco17") * (100, -100, 100) + np.array([0, 90, 60])
+    assert_same(read_array(centimetres, "c").coordinates[0], centimetres)
+
+
+@pytest.mark.parametrize("sentinel", [-1, -9999, 9999])
+@pytest.mark.parametrize(
+    ("poses", "confidence", "channels"), [(COCO, 0.9, 2), (KINECT, 2, 3)], ids=["2D", "3D"]
+)
+def test_one_sentinel_does_not_change_what_a_confidence_is(tmp_path, sentinel, poses, confidence, channels):
+    values, expected = with_confidence(poses, confidence, channels), poses.copy()
+    values[3, 4], expected[3, 4] = sentinel, np.nan
+    for files in ({"c.npy": npy(values)}, {"c.txt": table(kinect_rows(values))}):
+        recording, _ = read(tmp_path, files)
+        assert set(kinds(recording)) - {"layout"} == {"outlier"}
+        assert_same(recording.coordinates[0], expected)
+
+
+def test_a_column_called_z_may_hold_confidences(tmp_path):
+    joints, values = get_layout("coco17").joints, with_confidence(COCO)
+    recording, clip = read(tmp_path, {"c.csv": table(wide_rows(values, joints))})
+    assert kinds(recording) == ["third_channel"]
+    assert_same(clip[0], COCO)
+    header = [f"{joint}_{field}" for joint in joints for field in "xyzv"]
+    rows = kinect_rows(with_confidence(values, channels=3))
+    assert_same(read(tmp_path, {"c.csv": table([header, *rows])})[1][0], values)
+
+
+@pytest.mark.parametrize("others", [[], [0 * KINECT], [KINECT + np.array([1, 0.02, 0.3])]], ids=range(3))
+def test_an_array_with_channels_first_is_refused_and_the_remedy_works(others):
+    values = np.stack([KINECT, *others]).transpose(3, 1, 2, 0)
+    with pytest.raises(InputError, match=r"array\.transpose\(3, 1, 2, 0\)"):
+        read_array(values, "c", [get_layout("ntu25")])
+    assert_same(read_array(values.transpose(3, 1, 2, 0), "c").coordinates[0], KINECT)
+    three = np.stack([in_pixels("coco17", centre=centre)[..., :2] for centre in (200, 640, 1000)])
+    assert len(read_array(three, "c").coordinates) == 3
 
 
 def test_depth_between_0_and_1_is_not_read_as_a_confidence():

@@ -302,6 +302,26 @@ def test_pyskl_s_third_number_is_depth_unless_it_is_a_score(tmp_path):
         assert_same(read(tmp_path, {"b.pkl": pickle.dumps([entry])})[1][0], expected)
 
 
+def test_pyskl_s_compressed_form_and_its_frame_rate(tmp_path):
+    still = in_pixels("coco17", centre=200, swing=0)
+    rows, frames = with_confidence(np.concatenate([still[:4], COCO])), np.r_[:4, :6]
+    entry = {"frame_dir": "a", "keypoint": rows, "frame_inds": frames, "fps": 25}
+    recording, clip = read(tmp_path, {"c.pkl": pickle.dumps(entry)})
+    assert recording.fps == 25
+    assert_same(clip[0], COCO)
+    assert_same(clip[1, :4], still[:4])
+
+
+def test_a_folder_of_several_videos_json_files_is_named_as_such(tmp_path):
+    with pytest.raises(InputError, match=r"holds several recordings, such as .*a\.json"):
+        read(tmp_path, {f"c/{video}.json": alphapose(COCO) for video in "ab"})
+
+
+def test_movenet_s_own_order_of_y_and_x_is_pointed_out(tmp_path):
+    rows = ([f"{at}.jpg", *row] for at, row in enumerate(kinect_rows(COCO[..., [1, 0]])))
+    assert "swap x and y" in read(tmp_path, {"c.csv": table(rows)})[0].notices[0].message
+
+
 def test_one_clip_of_a_pyskl_pickle_is_named_as_the_message_says(tmp_path):
     clips = [annotation(COCO[..., :2], "p1/raise"), annotation(COCO[::-1, :, :2], "p1/lower")]
     with pytest.raises(InputError, match="holds 2 PYSKL clips") as refusal:

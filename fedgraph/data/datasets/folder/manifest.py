@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import pairwise
 from typing import Any
 
 from fedgraph.data.datasets.folder import workbook
@@ -82,22 +81,7 @@ def manifest_table(text: str, name: object, required: tuple[str, ...] = REQUIRED
             raise InputError(
                 f"{name}, line {table.line}: no column '{column}', only {', '.join(columns)}. Add it."
             )
-    _require_closed_quotes(table, text.split("\n"), name)
     return table
-
-
-def _require_closed_quotes(table: Table, lines: list[str], name: object) -> None:
-    """Two stray quotes make valid CSV, in which one cell holds all the rows between them."""
-    starts = [*(row.line for row in table.rows), len(lines) + 1]
-    for start, following in pairwise(starts):
-        if lines[start - 1].count('"') % 2 and any(
-            line.count(table.separator) >= len(table.header) - 1 and line.strip(table.separator)
-            for line in lines[start : following - 1]
-        ):
-            raise InputError(
-                f"{name}, line {start}: a quote is opened and not closed, so the rows below it would be "
-                "lost. Close the quote, or delete it."
-            )
 
 
 def _find(text: str, name: object, known_columns: int) -> Table | None:

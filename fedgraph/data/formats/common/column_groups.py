@@ -16,7 +16,7 @@ from fedgraph.data.formats.common.layout_choice import (
     shipped_readings,
     without_outliers,
 )
-from fedgraph.data.formats.common.points import MIN_CONFIDENCE, as_points
+from fedgraph.data.formats.common.points import MIN_CONFIDENCE, as_points, confidences
 from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.skeleton import Layout
 
@@ -131,7 +131,8 @@ def _coordinates(fields: Floats) -> tuple[Floats, int, bool] | None:
         fields, state, is_simple = fields[..., 1:], fields[..., 0], False
     if fields.shape[2] >= 7 and _is_quaternion(fields[..., :4]):
         fields = fields[..., 4:]
-    coordinates, rest = fields[..., :3], fields[..., 3:]
+    coordinates = fields[..., :3]
+    rest = confidences(fields)[..., None] if fields.shape[2] == 4 else fields[..., 3:]
     while rest.shape[2]:
         if rest.shape[2] >= 4 and _is_quaternion(rest[..., :4]):
             rest = rest[..., 4:]

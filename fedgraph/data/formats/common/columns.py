@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.formats.common.frame_numbers import clock_seconds
+from fedgraph.data.formats.common.frame_numbers import as_rate, clock_seconds
 from fedgraph.data.formats.common.numbers import is_number, parse_numbers, parse_whole_number
 from fedgraph.data.formats.common.points import as_points
 from fedgraph.data.formats.common.tables import Row, Table, without_empty_end
@@ -29,7 +29,11 @@ _NO_POSITION = re.compile(
     r"(^|_)(q|quat|quaternion|rot|rotation|ori|orientation|angle|vel|velocity|acc)(_|$)"
 )
 _FRAME = re.compile(r"frame_?(number|num|nr|no|id|index|idx|count)?")
-_TIME = re.compile(r"(relative_?|elapsed_?)?(time_?(stamp)?|t|seconds)(_?(?P<unit>[mun]?s(ec)?))?")
+_TIME = re.compile(
+    r"((relative|elapsed|frame|video)_?)?(time_?(stamp)?|t|seconds)(_?(?P<unit>[mun]?s(ec(onds?)?)?))?"
+)
+_RATE = re.compile(r"fps|frame_?rate")
+_LONE_FIELD = re.compile(rf"(?:(?:pos|position)_)?(?P<field>{_FIELD}){_UNIT}")
 _UNITS = {"s": 1, "m": 1e3, "u": 1e6, "n": 1e9}
 
 
@@ -49,6 +53,14 @@ def joint_columns(header: Sequence[str]) -> dict[str, list[tuple[int, int]]]:
         if match and not _NO_POSITION.search(match["joint"]):
             columns[match["joint"]].append((FIELDS[match["field"]], column))
     return {joint: found for joint, found in columns.items() if any(field < 3 for field, _ in found)}
+
+
+def field_columns(header: Sequence[str]) -> dict[int, int]:
+    """In a table with a row for each joint, the column of each field: `x`, `position_x` or `x_mm`."""
+    matches = [(match, at) for at, heading in enumerate(header) if (match := _LONE_FIELD.fullmatch(heading))]
+    # Of `x` and `x_px`, the plain heading comes last, and so is the one that stays.
+    matches.sort(key=lambda pair: pair[0][0] in FIELDS)
+    return {FIELDS[match["field"]]: column for match, column in matches}
 
 
 def read_joint_columns(table: Table, name: str) -> tuple[list[str], Floats]:
@@ -71,6 +83,13 @@ def read_joint_columns(table: Table, name: str) -> tuple[list[str], Floats]:
     joint_of, field_of, column_of = np.array(cells).T
     fields = np.full((len(table.rows), len(columns), 4), np.nan)
     fields[:, joint_of, field_of] = column_numbers(table.rows, column_of.tolist(), name)
+    last = joint_of[column_of.argmax()]
+    is_filled = ~np.isnan(fields[..., :3]).all(axis=0)
+    if is_filled[last].any() and (is_filled[last] != is_filled.any(axis=0)).any():
+        raise InputError(
+            f"{name}: no row has all the coordinates of '{list(columns)[last]}', so the headings on line "
+            f"{table.line} may be over the wrong columns. Give each column one heading."
+        )
     return list(columns), points_of(fields)
 
 
@@ -114,6 +133,12 @@ def row_times(table: Table, rows: list[Row]) -> tuple[Floats, float | None]:
         return clock_seconds([row.cells[column] for row in rows]), 1
     match = _TIME.fullmatch(table.header[column])
     return times, _UNITS[match["unit"][0]] if match and match["unit"] else None
+
+
+def stated_rate(table: Table) -> float | None:
+    """The frame rate in an `fps` column, if the table has one."""
+    column = find_column(table.header, _RATE)
+    return None if column is None else as_rate(table.rows[0].cells[column])
 
 
 def is_row_of_fields(row: Row) -> bool:

@@ -16,6 +16,7 @@ from fedgraph.errors import InputError, unknown_name
 from fedgraph.skeleton.layout import UP_AXES
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+SWAP_X_AND_Y = "Unless the person is lying down, swap x and y: MoveNet's own output has y first."
 _USUAL_PERSONS = 2
 _KINECTS = ("ntu25", "ucla20", "utd20", "azure32")
 
@@ -125,7 +126,7 @@ def _up_notices(recording: Recording, poses: Floats) -> list[Notice]:
     # A Kinect's z is the distance from it, so a body along z is lying down. Other tools may have z up.
     is_standing = found == "z" and (is_on_floor(poses) or recording.layout.name not in _KINECTS)
     if found == "-x" and recording.layout.name == "coco17" and are_fractions(poses):
-        remedy = "Unless the person is lying down, swap x and y: MoveNet's own output has y first."
+        remedy = SWAP_X_AND_Y
     elif is_standing or found.lstrip("-") == stated.lstrip("-"):
         remedy = f"Unless the person really was that way up, write {found} in the manifest's `up` column."
     else:

@@ -81,6 +81,15 @@ def clock_seconds(cells: Sequence[str]) -> Floats:
     return seconds
 
 
+def as_rate(stated: object) -> float | None:
+    """The frame rate that a file states, as a number or as text. None if it is no positive number."""
+    try:
+        rate = float(str(stated).replace(",", "."))
+    except ValueError:
+        return None
+    return rate if 0 < rate < np.inf else None
+
+
 def frame_rate(frames: range, positions: Indices, times: Floats, unit: float | None = None) -> float | None:
     """Frame numbers a second, from each row's time. None if the times are no camera's.
 

@@ -177,6 +177,11 @@ def upright(reading: Reading, poses: Floats) -> Reading:
     return reading
 
 
+def with_own_up(reading: Reading, poses: Floats) -> Reading:
+    """`upright` for Human3.6M's joints only, since the tools that write them disagree about the up axis."""
+    return upright(reading, poses) if reading.layout.name == "h36m17" else reading
+
+
 def refuse_offsets(sample: Floats, name: str) -> None:
     if are_offsets(sample):
         raise InputError(

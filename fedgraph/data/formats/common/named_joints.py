@@ -19,6 +19,7 @@ from fedgraph.data.formats.common.layout_choice import (
     sample_of,
     shipped_readings,
     upright,
+    with_own_up,
     without_outliers,
 )
 from fedgraph.errors import InputError
@@ -51,7 +52,7 @@ def match_names(
             if numbered
             else _by_position(names, poses, name, declared)
         )
-        return reading.with_up(up) if up and is_shipped(reading.layout) else reading
+        return reading.with_up(up) if up and is_shipped(reading.layout) else with_own_up(reading, poses)
     reading = checked(reading.with_up(up) if up else upright(reading, poses), poses, name)
     used = set(reading.points.values())
     others = [point for position, point in enumerate(names) if position not in used]

@@ -9,7 +9,14 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats, Indices
 from fedgraph.data.formats.common.numbers import is_number, parse_numbers
-from fedgraph.data.formats.common.tables import MAX_TITLE_ROWS, SEPARATORS, Row, split_rows, without_empty_end
+from fedgraph.data.formats.common.tables import (
+    MAX_TITLE_ROWS,
+    SEPARATORS,
+    Row,
+    rows_from,
+    split_rows,
+    without_empty_end,
+)
 from fedgraph.data.notices import Notice
 from fedgraph.skeleton.joint_names import parse_joint_name
 from fedgraph.text import first_few
@@ -60,8 +67,8 @@ def read_number_rows(text: str, name: str) -> NumberRows | None:
     header = top[-1].cells if _is_column_numbers(top[-1]) else None
     rows = [
         row
-        for row in split_rows(text, separator, name)
-        if row.line >= top[-1].line and row.cells != header and any(c and is_number(c) for c in row.cells[:3])
+        for row in rows_from(top[-1], text, separator, name)
+        if row.cells != header and any(c and is_number(c) for c in row.cells[:3])
     ]
     widths = [len(without_empty_end(row.cells)) for row in rows]
     width = Counter(widths).most_common(1)[0][0] if rows else 0

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from fedgraph.console import log
 from fedgraph.errors import InputError
@@ -56,6 +56,25 @@ def split_rows(text: str, separator: str, name: object) -> Iterator[Row]:
         raise InputError(f"{name}, line {line}: {error}. Look for a quote that is never closed.") from None
 
 
+def rows_from(first: Row, text: str, separator: str, name: object) -> list[Row]:
+    """The rows of a table that starts with `first`. It is refused if a stray quote would hide some."""
+    rows = [row for row in split_rows(text, separator, name) if row.line >= first.line]
+    if '"' not in text:
+        return rows
+    # Two stray quotes make valid CSV, in which one cell holds all the rows between them.
+    lines, width = text.split("\n"), len(without_empty_end(first.cells))
+    for start, following in pairwise([*(row.line for row in rows), len(lines) + 1]):
+        if lines[start - 1].count('"') % 2 and any(
+            line.count(separator) >= width - 1 and line.strip(separator)
+            for line in lines[start : following - 1]
+        ):
+            raise InputError(
+                f"{name}, line {start}: a quote is opened and not closed, so the rows below it would be "
+                "lost. Close the quote, or delete it."
+            )
+    return rows
+
+
 def find_table(text: str, name: object, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first row that `is_header` accepts, with whichever separator gives that row."""
     opening = text[:OPENING_CHARACTERS]
@@ -76,7 +95,10 @@ def opening_rows(text: str, name: object) -> Iterator[tuple[str, list[Row]]]:
 
 def table_under(header: Row, text: str, separator: str, name: object) -> Table:
     """The table of the rows after `header`, which may have been put together from several rows."""
-    rows = (row for row in split_rows(text, separator, name) if row.line > header.line)
+    rows = rows_from(header, text, separator, name)[1:]
+    # NumPy's `savetxt` puts "# " before the header, which is then one cell longer than the rows.
+    if header.cells[0] == "#" and rows and len(rows[0].cells) == len(header.cells) - 1:
+        header = Row(header.line, header.cells[1:])
     return _table(header, rows, separator, name)
 
 
@@ -84,7 +106,7 @@ def _headings(row: Row) -> list[str]:
     return [snake_case(cell) for cell in without_empty_end(row.cells)]
 
 
-def _table(header_row: Row, rows: Iterator[Row], separator: str, name: object) -> Table:
+def _table(header_row: Row, rows: list[Row], separator: str, name: object) -> Table:
     header = _headings(header_row)
     kept = []
     for row in rows:

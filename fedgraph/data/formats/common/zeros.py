@@ -10,7 +10,9 @@ _MARGIN = 0.25
 
 def unseen_zeros(person: Floats) -> Mask:
     """The zeros of (frames, joints, 3), except the joint that the clip was centred on."""
-    zero = ~np.any(person, axis=2)
+    zero = (person[..., 0] == 0) & (person[..., 1] == 0) & (person[..., -1] == 0)
+    if not zero.any():
+        return zero
     seen = ~(zero | np.isnan(person).any(axis=2))
     present = seen.any(axis=1)
     always = np.flatnonzero(zero[present].all(axis=0))
