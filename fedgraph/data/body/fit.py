@@ -120,8 +120,8 @@ def _segments(names: tuple[str, ...]) -> _Segments:
 
     def present(table: dict[str, float]) -> list[tuple[int, int, float]]:
         pairs = {pair.replace("*", side): m for pair, m in table.items() for side in ("left_", "right_")}
-        ends = ((*pair.split(), metres) for pair, metres in pairs.items())
-        return [(joints[a], joints[b], metres) for a, b, metres in ends if a in joints and b in joints]
+        ends = ((pair.split(), metres) for pair, metres in pairs.items())
+        return [(joints[a], joints[b], metres) for (a, b), metres in ends if a in joints and b in joints]
 
     limbs = present(_LIMBS)
     rows = np.array([*limbs, *present(_AT_MOST)]).reshape(-1, 3)

@@ -27,7 +27,7 @@ _FILES_TRIED = 5
 
 def recognises(source: Source) -> bool:
     if source.is_one_file:
-        shape = getattr(source.data, "shape", ())
+        shape: tuple[int, ...] = getattr(source.data, "shape", ())
         return len(shape) in (1, 2) and shape[-1] in _LENGTHS and shape[0] > 0
     for file in source.files[:_FILES_TRIED] if source.suffix == ".npy" else ():
         with suppress(InputError):

@@ -21,6 +21,7 @@ from fedgraph.data.formats.common.points import as_numbers, as_points, confidenc
 from fedgraph.data.formats.common.source import ARRAY_KEYS, Source
 from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.formats.common.zeros import unseen_zeros
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
@@ -76,7 +77,8 @@ def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recor
     clip = as_points(values[..., :3], fourth, keep_zeros=True)
     for person in clip:
         person[unseen_zeros(person)] = np.nan
-    reading, doubts = _choose(clip.reshape(-1, joints, 3), name, declared), []
+    reading = _choose(clip.reshape(-1, joints, 3), name, declared)
+    doubts: list[Notice] = []
     if channels == 3:
         clip, doubts = without_confidence(clip, reading, name)
     return Recording.of_clip(reading.take(clip), reading.layout, name, [*reading.notices, *doubts])

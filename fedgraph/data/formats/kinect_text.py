@@ -59,7 +59,7 @@ def _read_rows(rows: NumberRows | None, name: str, declared: Sequence[Layout]) -
         notices = [*notices, *doubts]
     counters = rows.values[:, : grouping.before].T
     frames, positions = _place(rows, counters, name)
-    clocks = [(clock_seconds(rows.labels), 1)] if rows.labels else []
+    clocks: list[tuple[Floats, float | None]] = [(clock_seconds(rows.labels), 1)] if rows.labels else []
     # A column that was taken for the frame numbers cannot also be the time.
     clocks += [(times, None) for times in counters if (times != frames.start + frames.step * positions).any()]
     fps = next(filter(None, (frame_rate(frames, positions, *clock) for clock in clocks)), None)

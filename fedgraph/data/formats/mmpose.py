@@ -70,7 +70,7 @@ def _choose(source: Source, poses: Floats, is_3d: bool) -> Reading:
 
 
 def _people(instances: Any, name: str) -> Floats | None:
-    people = []
+    people: list[Floats] = []
     for instance in entries(instances or [], name):
         points = np.squeeze(as_numbers(instance.get("keypoints", []), name))
         scores = as_numbers(instance.get("keypoint_scores", []), name).ravel()

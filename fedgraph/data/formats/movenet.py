@@ -28,7 +28,8 @@ def read(source: Source) -> Recording:
     assert rows is not None
     grouping = group_columns(rows.values, name, source.declared, [17])
     reading = choose_for_tool(grouping.poses, name, source.declared, ["coco17", "h36m17"])
-    poses, doubts = grouping.poses, []
+    poses = grouping.poses
+    doubts: list[Notice] = []
     if grouping.has_bare_third:
         poses, doubts = without_confidence(poses, reading, name)
     # Fractions of a picture get this warning in every format.

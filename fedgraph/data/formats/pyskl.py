@@ -18,6 +18,7 @@ from fedgraph.data.formats.common.points import as_numbers, as_points
 from fedgraph.data.formats.common.source import Source, first_entry
 from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.formats.common.zeros import unseen_zeros
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, get_layout
@@ -66,7 +67,8 @@ def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layou
         person[unseen_zeros(person)] = np.nan
     if scores is not None:
         clip[scores <= 0] = np.nan
-    poses, doubts = clip.reshape(-1, joints, 3), []
+    poses = clip.reshape(-1, joints, 3)
+    doubts: list[Notice] = []
     reading = choose_layout(
         poses, name, declared, "body25" if (joints, channels) == (25, 2) else _USUAL.get(joints)
     )

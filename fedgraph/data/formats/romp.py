@@ -63,7 +63,7 @@ def _is_frame(results: Any) -> bool:
     if not isinstance(results, dict):
         return False
     # Without ROMP's other keys, many rows of joints are one person's frames.
-    shape = getattr(results.get("joints"), "shape", ())
+    shape: tuple[int, ...] = getattr(results.get("joints"), "shape", ())
     return (
         bool(_OWN_KEYS & results.keys())
         or shape == (71, 3)
