@@ -87,7 +87,7 @@ class RunConfig:
     federation: FederationConfig = field(default_factory=FederationConfig)
     seed: int = setting(0, at_least=0)
     device: str = "auto"
-    precision: str = setting("fp32", choices=("fp32", "bf16"))
+    precision: str = setting("fp32", choices=("fp32", "tf32", "bf16"))
     backend: str = setting("auto", choices=("auto", "fused", "reference"))
     workers: int = setting(1, at_least=1)
     #: CPU threads per worker. By default the workers share the cores.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch_geometric.data import Data
 
+from fedgraph.data.transfer import host_copy
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout, LayoutLike, get_layout
 
@@ -57,7 +58,7 @@ def dense_clips(batch: Data) -> Tensor:
     """View a graph or a batch as `[clips, persons, frames, joints, channels]`, without a copy."""
     if "clip_shape" not in batch:
         raise InputError("The batch has no `clip_shape`. Build its graphs with `SkeletonGraph.from_array`.")
-    shapes = sorted({tuple(shape) for shape in batch.clip_shape.tolist()})
+    shapes = sorted({tuple(shape) for shape in host_copy(batch.clip_shape).tolist()})
     if len(shapes) != 1:
         raise InputError(
             f"The clips of a batch must share (persons, frames, joints), but this one mixes {shapes}. "

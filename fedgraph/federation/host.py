@@ -27,6 +27,10 @@ class ClientHost:
         self._clients = {data.client.index: data for data in clients}
 
     def serve(self, request: Request) -> Response:
+        with self._pool.settings():
+            return self._serve(request)
+
+    def _serve(self, request: Request) -> Response:
         self._pool.release_all()
         state = dict(request.state)
         optimisers = state.pop(_OPTIMISERS, ())
@@ -34,6 +38,7 @@ class ClientHost:
         trainer = Trainer(self._pool, data, request.round_number, optimisers if training else ())
         if training:
             reply, state = self._method.train(trainer, request.message, state)
+            trainer.finish_checks()
             if self._method.task.train.keep_optimizer_state:
                 state = state | {_OPTIMISERS: trainer.optimiser_states()}
             return Response(request.client, reply, trainer.record, state)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from fedgraph.methods import Ensemble, FedAvg, Learner, Payload, Trainer, Weights, pick, setting, single
+from fedgraph.training.arithmetic import difference, inner_product, interpolate, scale
 
 
 class APFL(FedAvg):
@@ -35,7 +36,9 @@ class APFL(FedAvg):
     scored_with = "its own mixture of the global model and its private one"
 
     def train(self, trainer: Trainer, message: Payload, state: Payload) -> tuple[Payload, Payload]:
-        private_weights, alpha = self._private(state)
+        private_weights, first_alpha = self._private(state)
+        # α stays on the device, so that no step waits to read its gradient.
+        alpha = torch.tensor(first_alpha, dtype=torch.float64, device=trainer.device)
         alpha_lr = trainer.lr if self.settings.alpha_lr is None else self.settings.alpha_lr
         shared = trainer.learner(message["model"])
         private = trainer.learner(private_weights)
@@ -50,16 +53,13 @@ class APFL(FedAvg):
             trainer.require_finite(alpha_gradient)
             private.step()
             if self.settings.adaptive:
-                alpha = min(max(alpha - alpha_lr * alpha_gradient, 0.0), 1.0)
+                alpha = (alpha - alpha_lr * alpha_gradient.double()).clamp(0, 1)
             return loss
 
         trainer.fit(shared, backward)
-        trainer.record["alpha"] = alpha
+        trainer.record["alpha"] = float(alpha)
         kept = (mixture or private).weights() | pick(private.weights(), private.parameters)
-        return {"model": shared.weights()}, {
-            "private": kept,
-            "alpha": torch.tensor(alpha, dtype=torch.float64),
-        }
+        return {"model": shared.weights()}, {"private": kept, "alpha": alpha.cpu()}
 
     def scored_model(self, trainer: Trainer, message: Payload, state: Payload) -> Ensemble | None:
         shared = message["model"]
@@ -79,29 +79,27 @@ class APFL(FedAvg):
 
 
 def backward_mixing_parameters(
-    batch: Batch, shared: Learner, private: Learner, mixture: Learner, alpha: float
-) -> tuple[Tensor, float]:
+    batch: Batch, shared: Learner, private: Learner, mixture: Learner, alpha: Tensor
+) -> tuple[Tensor, Tensor]:
     """Set the gradients of x and u. Return x's loss, and the gradient of α."""
-    with torch.no_grad():
-        for name, mixed in mixture.parameters.items():
-            torch.lerp(shared.parameters[name], private.parameters[name], alpha, out=mixed)
+    interpolate(mixture.parameters, shared.parameters, private.parameters, alpha)
     mixture.backward(batch)
-    products = []
-    with torch.no_grad():
-        for name, gradient in mixture.gradients.items():
-            products.append((gradient * (private.parameters[name] - shared.parameters[name])).sum())
-            private.parameters[name].grad = gradient.mul_(alpha)
-    return shared.backward(batch), float(torch.stack(products).sum())
+    gradients = mixture.gradients
+    alpha_gradient = inner_product(gradients, difference(private.parameters, shared.parameters))
+    scale(gradients, alpha)
+    for name, gradient in gradients.items():
+        private.parameters[name].grad = gradient
+    return shared.backward(batch), alpha_gradient
 
 
 def backward_mixing_logits(
-    batch: Batch, shared: Learner, private: Learner, alpha: float
-) -> tuple[Tensor, float]:
+    batch: Batch, shared: Learner, private: Learner, alpha: Tensor
+) -> tuple[Tensor, Tensor]:
     """The same, for the mixture α·logits(u) + (1 − α)·logits(x)."""
     shared_logits = shared.logits(batch)
-    weight = torch.tensor(alpha, dtype=torch.float64, device=shared_logits.device, requires_grad=True)
+    weight = alpha.detach().requires_grad_()
     mixed = weight * private.logits(batch) + (1 - weight) * shared_logits.detach()
     mixed_loss = private.criterion(mixed, batch.y)
     (alpha_gradient,) = torch.autograd.grad(mixed_loss, weight, retain_graph=True)
     private.differentiate(mixed_loss)
-    return shared.differentiate(shared.criterion(shared_logits, batch.y)), float(alpha_gradient)
+    return shared.differentiate(shared.criterion(shared_logits, batch.y)), alpha_gradient

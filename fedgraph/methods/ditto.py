@@ -39,7 +39,7 @@ class Ditto(FedAvg):
         )
 
         def backward(batch: Batch) -> Tensor:
-            trainer.require_finite(float(personal_backward(batch)))
+            trainer.require_finite(personal_backward(batch))
             personal.step()
             return shared.backward(batch)
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from fedgraph.methods import FedAvg, Learner, Payload, Trainer, Weights, setting
+from fedgraph.training.arithmetic import add, difference
 
 
 class FedProx(FedAvg):
@@ -36,8 +37,7 @@ def proximal_backward(learner: Learner, anchor: Weights, strength: float) -> Cal
 
     def backward(batch: Batch) -> Tensor:
         loss = learner.backward(batch)
-        for name, gradient in learner.gradients.items():
-            gradient.add_(learner.parameters[name].detach() - anchor[name], alpha=strength)
+        add(learner.gradients, difference(learner.parameters, anchor), strength)
         return loss
 
     return backward

@@ -109,9 +109,10 @@ def lowest_loss(trainer: Trainer, models: Sequence[Weights]) -> int:
     if len(models) == 1:
         return 0
     candidates = [trainer.learner(model, trained=()) for model in models]
-    losses = [0.0] * len(models)
+    totals = torch.zeros(len(models), dtype=torch.float64, device=trainer.device)
     for batch in trainer.plain_batches(trainer.labelled):
-        for at, candidate in enumerate(candidates):
-            losses[at] += len(batch.y) * float(trainer.criterion(candidate.logits(batch), batch.y))
+        means = [trainer.criterion(candidate.logits(batch), batch.y) for candidate in candidates]
+        totals += len(batch.y) * torch.stack(means).double()
+    losses = totals.tolist()
     trainer.require_finite(sum(losses))
     return losses.index(min(losses))

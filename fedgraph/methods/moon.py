@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from fedgraph.methods import FedAvg, Learner, Payload, Trainer, setting
+from fedgraph.training.arithmetic import read_numbers
 
 
 class MOON(FedAvg):
@@ -51,13 +52,13 @@ class MOON(FedAvg):
             contrast = contrastive_loss(
                 features, _features(received, batch), _features(previous, batch), self.settings.temperature
             )
-            contrasts.append(float(contrast.detach()))
+            contrasts.append(contrast.detach())
             trainer.require_finite(contrasts[-1])
             learner.differentiate(loss + self.settings.mu * contrast)
             return loss.detach()
 
         trainer.fit(learner, backward)
-        trainer.record["contrastive_loss"] = fmean(contrasts)
+        trainer.record["contrastive_loss"] = fmean(read_numbers(contrasts))
 
 
 def contrastive_loss(features: Tensor, positive: Tensor, negative: Tensor, temperature: float) -> Tensor:

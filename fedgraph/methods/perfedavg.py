@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
 from fedgraph.methods import Ensemble, FedAvg, Learner, Payload, Trainer, Weights, setting, single
+from fedgraph.training.arithmetic import add, assign, cloned, difference
 from fedgraph.training.weights import copy_weights
 
 
@@ -44,7 +44,7 @@ class PerFedAvg(FedAvg):
 
         def backward(pair: tuple[Batch, Batch]) -> Tensor:
             outer, inner = pair
-            x = {name: parameter.detach().clone() for name, parameter in learner.parameters.items()}
+            x = cloned(learner.parameters)
             _move(probe, x).backward(inner)
             loss = _move(learner, x, probe.gradients, -inner_lr).backward(outer)
             q = _move(learner, x).gradients
@@ -53,8 +53,7 @@ class PerFedAvg(FedAvg):
                 for side, step in zip(sides, (delta, -delta), strict=True):
                     _move(side, x, q, step).backward(third)
                 ahead, behind = (side.gradients for side in sides)
-                for name, gradient in q.items():
-                    gradient.sub_(ahead[name] - behind[name], alpha=inner_lr / (2 * delta))
+                add(q, difference(ahead, behind), -inner_lr / (2 * delta))
             return loss
 
         trainer.fit(learner, backward, _consecutive_pairs(trainer.batches(size=size)))
@@ -66,7 +65,7 @@ class PerFedAvg(FedAvg):
             return None
         learner = trainer.learner(message["model"])
         learner.backward(batch)
-        _move(learner, learner.parameters, learner.gradients, -self.settings.inner_lr)
+        add(learner.parameters, learner.gradients, -self.settings.inner_lr)
         return single(message["model"] | copy_weights(learner.parameters))
 
     def _batch_size(self, clips: int) -> int:
@@ -81,11 +80,9 @@ def _consecutive_pairs(batches: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]
     return pairwise(chain([first], batches, [first]))
 
 
-@torch.no_grad()
 def _move(learner: Learner, start: Weights, direction: Weights | None = None, step: float = 0.0) -> Learner:
     """Set the parameters to `start + step·direction`."""
-    for name, parameter in learner.parameters.items():
-        parameter.copy_(start[name])
-        if direction is not None:
-            parameter.add_(direction[name], alpha=step)
+    assign(learner.parameters, start)
+    if direction is not None:
+        add(learner.parameters, direction, step)
     return learner

@@ -9,6 +9,7 @@ from torch_geometric.data import Batch
 
 from fedgraph.methods import Client, FedAvg, Payload, Reply, Round, Sum, Term, Trainer, Weights, pick, setting
 from fedgraph.methods.common import effective_steps, moved_towards
+from fedgraph.training.arithmetic import add
 
 
 class SCAFFOLD(FedAvg):
@@ -69,8 +70,7 @@ class SCAFFOLD(FedAvg):
 
         def backward(batch: Batch) -> Tensor:
             loss = learner.backward(batch)
-            for name, gradient in learner.gradients.items():
-                gradient.add_(correction[name])
+            add(learner.gradients, correction)
             return loss
 
         step_length = trainer.lr * effective_steps(trainer.fit(learner, backward), self.task.train)

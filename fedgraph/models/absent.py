@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fedgraph.data.transfer import host_copy, upload
 from fedgraph.ops.derivatives import transforms_active
 
 
@@ -21,6 +22,11 @@ class Distinct(NamedTuple):
     counts: Tensor
     origins: Tensor
 
+    def expand(self, x: Tensor) -> Tensor:
+        """A row for every sequence, from one for each distinct sequence."""
+        # On a GPU, the gradient of `index_select` adds repeated rows in any order. On a CPU, indexing's does.
+        return x.index_select(0, self.origins) if x.is_cpu else x[self.origins]
+
 
 def distinct_sequences(clips: Tensor, *, by_person: bool = False) -> Distinct | None:
     """Find what to compute of `[clips, persons, ...]`, or None to compute everything.
@@ -30,11 +36,12 @@ def distinct_sequences(clips: Tensor, *, by_person: bool = False) -> Distinct | 
     # The input's derivatives differ between absent persons, and `vmap` and the compiler need fixed shapes.
     if clips.requires_grad or transforms_active() or torch.compiler.is_compiling():
         return None
-    present = clips.flatten(0, 1).flatten(1).any(dim=1)
-    index = torch.arange(len(present), device=clips.device)
+    present = host_copy(clips).flatten(0, 1).flatten(1).any(dim=1)
+    index = torch.arange(len(present), device=present.device)
     absent = len(present) + index % (clips.size(1) if by_person else 1)
     _, origins, counts = torch.where(present, index, absent).unique(return_inverse=True, return_counts=True)
     if len(counts) == len(present):
         return None
     kept = torch.zeros_like(counts).scatter_reduce_(0, origins, index, "amax")
-    return Distinct(kept, counts.to(torch.promote_types(clips.dtype, torch.float32)), origins)
+    counts = counts.to(torch.promote_types(clips.dtype, torch.float32))
+    return Distinct(*(upload(tensor, clips.device) for tensor in (kept, counts, origins)))

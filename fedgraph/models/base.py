@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from fedgraph.data.graph import dense_clips
+from fedgraph.data.transfer import host_copy
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.ops.backend import check_backend
 from fedgraph.skeleton import LayoutLike, get_layout
@@ -129,7 +130,7 @@ class SkeletonModel(nn.Module):
     def _check_layout(self, batch: Data, joints: int) -> None:
         if joints != self.layout.num_joints:
             cause = f"has {self.layout.num_joints} joints, but the clips have {joints}"
-        elif batch.edge_index is not None and self._has_foreign_bones(batch.edge_index):
+        elif batch.edge_index is not None and self._has_foreign_bones(host_copy(batch.edge_index)):
             cause = "has other bones than the clips"
         else:
             return

@@ -104,7 +104,7 @@ class FreqMixFormer(SkeletonModel):
             frames, counts = frames.index_select(0, distinct.kept), distinct.counts
         frames = self.inputs(frames, counts)
         # The embedding has statistics for each person, so it needs them all.
-        x = self._embed(frames if distinct is None else frames.index_select(0, distinct.origins))
+        x = self._embed(frames if distinct is None else distinct.expand(frames))
         if distinct is not None:
             x = x.index_select(0, distinct.kept)
         stages = []
@@ -119,7 +119,7 @@ class FreqMixFormer(SkeletonModel):
         else:
             pooled = self.readout(torch.stack(outputs).sum(dim=0), frames, counts).to(clips.dtype)
         if distinct is not None:
-            pooled = pooled.index_select(0, distinct.origins)
+            pooled = distinct.expand(pooled)
         return pooled.unflatten(0, clips.shape[:2]).mean(dim=1)
 
     def attention_heads(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -111,7 +111,7 @@ class STGAT(SkeletonModel):
         else:
             pooled = self.readout(x, frames, counts).to(clips.dtype)
         if distinct:
-            pooled = pooled.index_select(0, distinct.origins)
+            pooled = distinct.expand(pooled)
         return pooled.unflatten(0, clips.shape[:2]).mean(1)
 
     def attention_heads(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

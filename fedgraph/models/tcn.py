@@ -53,5 +53,5 @@ class TCN(SkeletonModel):
             sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
         pooled = self.readout(self.joint_features(sequences, counts), counts).to(clips.dtype)
         if distinct:
-            pooled = pooled.index_select(0, distinct.origins)
+            pooled = distinct.expand(pooled)
         return pooled.unflatten(0, clips.shape[:2]).mean(1)

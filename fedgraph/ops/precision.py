@@ -1,5 +1,8 @@
 """Mixed precision: activations may be 16-bit, while graphs, parameters and sums stay float32."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import torch
 from torch import Tensor
 
@@ -17,3 +20,17 @@ def autocast(activation: Tensor) -> Tensor:
 def widen(tensor: Tensor) -> Tensor:
     """Raise a 16-bit tensor to float32."""
     return tensor.float() if tensor.dtype in _HALVES else tensor
+
+
+@contextmanager
+def gpu_settings(precision: str) -> Iterator[None]:
+    """Make cuDNN repeat its results, and under `tf32` allow TF32. The user's other settings stand."""
+    cudnn = torch.backends.cudnn
+    settings: list[tuple[object, str, object]] = [(cudnn, "deterministic", True), (cudnn, "benchmark", False)]
+    if precision == "tf32":
+        settings += [(owner, "fp32_precision", "tf32") for owner in (torch.backends.cuda.matmul, cudnn.conv)]
+    with ExitStack() as stack:
+        for owner, name, value in settings:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield

@@ -46,11 +46,11 @@ def processor_name(device: torch.device) -> str:
 
 @contextmanager
 def reproducible_torch(threads: int) -> Iterator[None]:
-    """Fix all that decides the order of floating-point sums, and restore the caller's settings after."""
+    """Fix the threads, which decide the order of sums on a CPU, and restore the caller's after."""
     threads_before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        with torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(threads_before)

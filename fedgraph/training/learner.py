@@ -11,6 +11,7 @@ from torch_geometric.data import Batch
 
 from fedgraph.config import TrainConfig
 from fedgraph.models.base import SkeletonModel
+from fedgraph.training.arithmetic import cloned
 from fedgraph.training.optimiser import Optimiser, OptimiserState
 from fedgraph.training.seeding import seeded_torch
 from fedgraph.training.weights import Weights, copy_weights, live_tensors, load_weights
@@ -68,11 +69,11 @@ class Learner:
 
     def differentiate(self, loss: Tensor) -> Tensor:
         """Set the gradients to those of `loss`, and return it detached."""
-        parameters = list(self.parameters.values())
-        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        for parameter, gradient in zip(parameters, gradients, strict=True):
-            # Methods change gradients in place, and autograd may hand one tensor to two parameters.
-            parameter.grad = torch.empty_like(parameter).copy_(gradient)
+        gradients = torch.autograd.grad(loss, list(self.parameters.values()), materialize_grads=True)
+        # Methods change gradients in place, and autograd may hand one tensor to two parameters.
+        copies = cloned(dict(zip(self.parameters, gradients, strict=True)), layout=self.parameters)
+        for name, parameter in self.parameters.items():
+            parameter.grad = copies[name]
         return loss.detach()
 
     @property
@@ -124,9 +125,11 @@ class Learner:
 def _new_norms(model: nn.Module) -> list[tuple[_BatchNorm, float, int]]:
     """The training batch norm layers that have seen under 1/momentum batches, with momentum and count."""
     norms = [
-        (module, module.momentum, int(module.num_batches_tracked))
+        (module, module.momentum, module.num_batches_tracked)
         for module in model.modules()
         if isinstance(module, _BatchNorm) and module.training
         if module.momentum and module.num_batches_tracked is not None
     ]
-    return [(norm, momentum, seen) for norm, momentum, seen in norms if seen * momentum < 1]
+    counts = torch.stack([seen for _, _, seen in norms]).tolist() if norms else []
+    counted = [(norm, momentum, seen) for (norm, momentum, _), seen in zip(norms, counts, strict=True)]
+    return [(norm, momentum, seen) for norm, momentum, seen in counted if seen * momentum < 1]

@@ -23,7 +23,9 @@ class Loss:
         allowed = np.ones(num_classes, dtype=bool)
         if train.own_classes and not data.client.unseen:
             allowed = np.isin(range(num_classes), data.labels[data.train])
-        self._allowed = torch.from_numpy(allowed).to(device)
+        self._ruled_out = torch.from_numpy(~allowed).to(device)
+        # Indices, since selecting by a mask waits for a GPU to count it.
+        self._allowed = torch.from_numpy(np.flatnonzero(allowed)).to(device)
         self._weights: Tensor | None = None
         if train.class_weights == "balanced" and not data.client.unseen:
             counts = np.bincount(data.labels[data.train], minlength=num_classes)
@@ -43,7 +45,7 @@ class Loss:
     def restrict(self, logits: Tensor) -> Tensor:
         """Logits in full precision. Under `train.own_classes`, other clients' classes are ruled out."""
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        return logits.masked_fill(~self._allowed.to(logits.device), -math.inf)
+        return logits.masked_fill(self._ruled_out.to(logits.device), -math.inf)
 
     def _weighted(self, log_probabilities: Tensor, labels: Tensor) -> Tensor:
         shares = labels if labels.dim() == 2 else F.one_hot(labels, log_probabilities.size(1))

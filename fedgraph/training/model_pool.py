@@ -1,10 +1,12 @@
 """The copies of the model on a process's device, which its clients reuse."""
 
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 
 import torch
 
 from fedgraph.models.base import SkeletonModel
+from fedgraph.ops.precision import gpu_settings
 from fedgraph.training.task import Task
 
 
@@ -20,6 +22,10 @@ class ModelPool:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._precision == "bf16")
+
+    def settings(self) -> AbstractContextManager[None]:
+        """torch's global settings for the forward and backward passes of a request."""
+        return nullcontext() if self.device.type == "cpu" else gpu_settings(self._precision)
 
     def acquire(self) -> SkeletonModel:
         """A model with arbitrary weights, which the caller may use until `release_all`."""

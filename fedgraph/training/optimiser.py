@@ -1,11 +1,12 @@
 """The optimiser of local training, and the part of its state that a client keeps between rounds."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from fedgraph.config import TrainConfig
-from fedgraph.training.weights import Weights, copy_weights
+from fedgraph.training.weights import Weights, copy_weights, moved
 
 #: For each parameter's name, the optimiser's tensors: SGD's momentum, or AdamW's moments and step count.
 OptimiserState = dict[str, Weights]
@@ -30,11 +31,12 @@ class Optimiser:
             self._optimiser = torch.optim.SGD(
                 parameters.values(), momentum=train.momentum, nesterov=nesterov, **shared
             )
+        earlier = _each(state, lambda tensors: moved(tensors, next(iter(parameters.values())).device))
         for name, parameter in parameters.items():
-            if name in state:
+            if name in earlier:
                 # Copies, since a round must not change the state that it started from.
                 self._optimiser.state[parameter] = {
-                    key: tensor.to(parameter.device, copy=True) for key, tensor in state[name].items()
+                    key: value.clone() for key, value in earlier[name].items()
                 }
 
     def step(self) -> None:
@@ -45,4 +47,10 @@ class Optimiser:
     def state(self) -> OptimiserState:
         """A snapshot in main memory."""
         states = {name: self._optimiser.state.get(parameter) for name, parameter in self._parameters.items()}
-        return {name: copy_weights(state) for name, state in states.items() if state}
+        return _each({name: state for name, state in states.items() if state}, copy_weights)
+
+
+def _each(state: OptimiserState, transfer: Callable[[Weights], Weights]) -> OptimiserState:
+    """`state`, with all its tensors passed through `transfer` together."""
+    flat = transfer({f"{name} {key}": tensor for name in state for key, tensor in state[name].items()})
+    return {name: {key: flat[f"{name} {key}"] for key in tensors} for name, tensors in state.items()}

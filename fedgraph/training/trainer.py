@@ -10,16 +10,19 @@ from torch import Tensor
 from torch.optim.swa_utils import update_bn
 from torch_geometric.data import Batch
 
+from fedgraph.data.transfer import to_device
 from fedgraph.errors import RunError
+from fedgraph.training.arithmetic import read_numbers
 from fedgraph.training.client import ClientData
 from fedgraph.training.learner import Learner
 from fedgraph.training.loss import Loss
 from fedgraph.training.mixup import mix_up
 from fedgraph.training.model_pool import ModelPool
 from fedgraph.training.optimiser import OptimiserState
+from fedgraph.training.prefetch import prefetched
 from fedgraph.training.schedule import learning_rate
 from fedgraph.training.seeding import derive_seed, random_stream
-from fedgraph.training.weights import Weights
+from fedgraph.training.weights import Weights, moved
 
 
 class Trainer:
@@ -51,6 +54,7 @@ class Trainer:
         self._loss = Loss(pool.task.train, data, self._num_classes, self.device)
         self._earlier_states = optimiser_states
         self._trained_learners: list[Learner] = []
+        self._unchecked: list[Tensor] = []
 
     def learner(
         self, weights: Weights, trained: Collection[str] | None = None, lr: float | None = None
@@ -91,33 +95,37 @@ class Trainer:
         """
         losses = []
         for batch in self.batches() if batches is None else batches:
-            losses.append(float((backward or learner.backward)(batch)))
+            loss = (backward or learner.backward)(batch)
+            losses.append(torch.as_tensor(loss, dtype=torch.float64).detach())
             self.require_finite(losses[-1])
             learner.step()
+        self.finish_checks()
         if losses:
-            self.record.setdefault("loss", sum(losses) / len(losses))
+            self.record.setdefault("loss", sum(read_numbers(losses)) / len(losses))
         return len(losses)
 
     def batches(
         self, epochs: int | None = None, purpose: str = "train", size: int | None = None
     ) -> Iterator[Batch]:
         """Shuffled, augmented batches of the labelled clips: the same ones for the same `purpose`."""
-        rng = random_stream(*self._keys, purpose)
-        train = self._task.train
-        for _ in range(train.local_epochs if epochs is None else epochs):
-            for batch in self._load(rng.permutation(self.labelled), rng, size):
-                yield mix_up(batch, train.mixup, self._num_classes, rng) if train.mixup else batch
+        rng, train = random_stream(*self._keys, purpose), self._task.train
+        batches = (
+            mix_up(batch, train.mixup, self._num_classes, rng) if train.mixup else batch
+            for _ in range(train.local_epochs if epochs is None else epochs)
+            for batch in self._load(rng.permutation(self.labelled), rng, size)
+        )
+        return self._on_device(batches)
 
     def plain_batches(self, clips: np.ndarray) -> Iterator[Batch]:
         """Batches of `clips`, in order and not augmented."""
-        return self._load(clips, None)
+        return self._on_device(self._load(clips, None))
 
     def test_logits(self, model: Callable[[Batch], Tensor]) -> Tensor:
         """The logits of the client's test clips, averaged over `preprocess.crops`."""
         data, logits = self._data, []
         for indices in self._split(data.test):
             crops = data.load_crops(indices) if data.load_crops else [data.load(indices, None)]
-            logits.append(torch.stack([model(batch.to(self.device)) for batch in crops]).mean(dim=0))
+            logits.append(torch.stack([model(to_device(batch, self.device)) for batch in crops]).mean(dim=0))
         return torch.cat(logits)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -140,21 +148,34 @@ class Trainer:
 
     def on_device(self, weights: Weights) -> Weights:
         """Tensors to compute with beside a learner's. They may be the caller's own, so only read them."""
-        return {name: tensor.to(self.device) for name, tensor in weights.items()}
+        return moved(weights, self.device)
 
-    def require_finite(self, loss: float) -> None:
-        if not math.isfinite(loss):
+    def require_finite(self, loss: float | Tensor) -> None:
+        """Stop the run on a NaN or an infinity. A tensor on a GPU is checked later, by `finish_checks`."""
+        if isinstance(loss, Tensor) and not loss.is_cpu:
+            self._unchecked.append(loss.detach())
+        elif not math.isfinite(loss):
             raise RunError(
-                f"The loss of client '{self.client.name}' became {loss} in round {self.round_number}. "
+                f"The loss of client '{self.client.name}' became {float(loss)} in round {self.round_number}. "
                 f"Lower the learning rate with --set train.optimizer={self._task.train.optimizer} "
                 "--set train.lr=..., or check that client's clips."
             )
+
+    def finish_checks(self) -> None:
+        """Wait for the GPU once, and check what `require_finite` has put off. `fit` ends with this."""
+        unchecked, self._unchecked = self._unchecked, []
+        for loss in read_numbers(unchecked):
+            self.require_finite(loss)
+
+    def _on_device(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches if self.device.type == "cpu" else prefetched(batches):
+            yield to_device(batch, self.device)
 
     def _load(
         self, clips: np.ndarray, rng: np.random.Generator | None, size: int | None = None
     ) -> Iterator[Batch]:
         for indices in self._split(clips, size):
-            yield self._data.load(indices, rng).to(self.device)
+            yield self._data.load(indices, rng)
 
     def _split(self, clips: np.ndarray, size: int | None = None) -> list[np.ndarray]:
         if len(clips) == 0:

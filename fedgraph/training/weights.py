@@ -1,5 +1,6 @@
 """A model's named tensors: which kind each is, and how they are averaged."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+
+from fedgraph.data.transfer import upload
 
 Weights = dict[str, Tensor]
 
@@ -20,14 +23,37 @@ def live_tensors(model: nn.Module) -> Weights:
 
 def copy_weights(tensors: Weights) -> Weights:
     """A snapshot in main memory, which later training does not change."""
-    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
+    return {name: tensor.detach().clone() for name, tensor in moved(tensors, torch.device("cpu")).items()}
 
 
 @torch.no_grad()
 def load_weights(tensors: Weights, weights: Weights) -> None:
     """Overwrite every one of a model's `live_tensors`."""
-    for name, tensor in tensors.items():
-        tensor.copy_(weights[name])
+    if not tensors:
+        return
+    sources = moved({name: weights[name] for name in tensors}, next(iter(tensors.values())).device)
+    for names in _by_kind(tensors):
+        torch._foreach_copy_([tensors[name] for name in names], [sources[name] for name in names])
+
+
+@torch.no_grad()
+def moved(weights: Weights, device: torch.device) -> Weights:
+    """`weights` on `device`, in one transfer for each dtype. Those that are there already are not copied."""
+    result = dict(weights)
+    for names in _by_kind(weights):
+        if weights[names[0]].device != device:
+            joined = upload(torch.cat([weights[name].flatten() for name in names]), device)
+            parts = joined.split([weights[name].numel() for name in names])
+            result |= {name: part.view(weights[name].shape) for name, part in zip(names, parts, strict=True)}
+    return result
+
+
+def _by_kind(weights: Weights) -> list[list[str]]:
+    """The names, grouped by their tensors' device and dtype."""
+    groups = defaultdict(list)
+    for name, tensor in weights.items():
+        groups[tensor.device, tensor.dtype].append(name)
+    return list(groups.values())
 
 
 def pick(weights: Weights, names: Collection[str]) -> Weights:

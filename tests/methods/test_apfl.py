@@ -24,6 +24,7 @@ def alpha_gradient_and_learners(mix, shared_weights, private_weights, alpha):
     data = toy_client(0, 12)
     trainer, batch = toy_trainer(toy_task(), data), data.load(data.train, None)
     shared, private = trainer.learner(shared_weights), trainer.learner(private_weights)
+    alpha = torch.tensor(alpha, dtype=torch.float64)
     if mix == "logits":
         _, alpha_gradient = backward_mixing_logits(batch, shared, private, alpha)
     else:
