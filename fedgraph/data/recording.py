@@ -75,12 +75,16 @@ class Recording:
         """The positions of the frames numbered from `start` up to, but not including, `end`."""
         first = 0 if start is None else bisect_left(self.frames, start)
         stop = len(self.frames) if end is None else bisect_left(self.frames, end)
-        if first >= stop or (end is not None and end > self.frames[-1] + self.frames.step):
-            raise InputError(
-                f"{self.name} has frames {self.frames[0]} to {self.frames[-1]}, so start {start or 0} and "
-                f"end {'(none)' if end is None else end} do not lie in it. Correct them."
-            )
-        return range(first, stop)
+        limit = self.frames[-1] + self.frames.step
+        if first == len(self.frames):
+            fault = f"start {start} is past them. Write a start of at most {self.frames[-1]}"
+        elif end is not None and end > limit:
+            fault = f"end {end} is past them. Write an end of at most {limit}, or none"
+        elif first >= stop:
+            fault = f"none is from {start or 0} up to {end}. Write an end over {self.frames[first]}"
+        else:
+            return range(first, stop)
+        raise InputError(f"{self.name} has frames {self.frames[0]} to {self.frames[-1]}, and {fault}.")
 
     def people(self, span: range) -> tuple[list[Track], list[Track]]:
         """The tracks within a span that a clip keeps, the main one first, and those that it drops."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 _CENTRAL = {
     "pelvis": "spine_base hip_center hip_centre center_hip mid_hip hip_mid c_hip hip hips root waist",
     "lower_spine": "spine1",
-    "spine": "spine_mid mid_spine spine_navel spine2 torso",
+    "spine": "spine_mid mid_spine spine_navel spine_naval spine2 torso",
     "upper_spine": "spine_chest spine3 chest",
     "thorax": "spine_shoulder",
     "neck": "shoulder_center shoulder_centre center_shoulder mid_shoulder upper_neck neck_base neck_nose",

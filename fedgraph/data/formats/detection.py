@@ -64,6 +64,7 @@ FORMATS: tuple[Format, ...] = (
 )
 
 _ROMP_RESULTS = "video_results.npz"
+_YOLO_CLASSES = "classes.txt"
 
 
 def read_recording(
@@ -147,7 +148,7 @@ def _recording_files(files: Sequence[File], name: str) -> Sequence[File]:
         or [file for file in arrays if file not in romp_videos]
         or ending_in(".npy", ".npz", ".pkl", ".skeleton")
         or ending_in(".json")
-        or ending_in(*TEXT_SUFFIXES)
+        or [file for file in ending_in(*TEXT_SUFFIXES) if file.name != _YOLO_CLASSES or len(files) == 1]
         or ending_in(*PICKLE_SUFFIXES)
     )
     if not chosen:

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.body.fit import POOR_FIT
+from fedgraph.data.formats.common.axis_order import refuse_channels_first, refuse_other_order
 from fedgraph.data.formats.common.layout_choice import (
     LayoutError,
     Reading,
     choose_layout,
     inferred,
-    sample_of,
     shipped_readings,
     with_own_up,
 )
 from fedgraph.data.formats.common.limits import MAX_PEOPLE_IN_FRAME, check_size
 from fedgraph.data.formats.common.points import as_numbers, as_points, confidences
-from fedgraph.data.formats.common.source import ARRAY_KEYS, Source
+from fedgraph.data.formats.common.source import ARRAY_KEYS, Source, innermost
 from fedgraph.data.formats.common.third_number import without_confidence
 from fedgraph.data.formats.common.zeros import unseen_zeros
 from fedgraph.data.notices import Notice
@@ -33,14 +32,17 @@ _USUAL = {17: "coco17", 18: "coco18", 24: "smpl24", 33: "mediapipe33", 71: "romp
 
 
 def recognises(source: Source) -> bool:
-    return _array_in(source.data) is not None
+    return _array_in(source) is not None
 
 
 def read(source: Source) -> Recording:
-    return read_joint_array(_array_in(source.data), source.name, source.declared)
+    return read_joint_array(_array_in(source), source.name, source.declared)
 
 
-def _array_in(content: Any) -> Any:
+def _array_in(source: Source) -> Any:
+    content = source.data
+    if source.is_one_file and isinstance(source.json, list) and type(innermost(source.json)) in (int, float):
+        return source.json
     if isinstance(content, dict):
         content = next((content[key] for key in ARRAY_KEYS if key in content), None)
     is_nested = (
@@ -52,12 +54,19 @@ def _array_in(content: Any) -> Any:
 def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recording:
     """A joint that is NaN or all zeros is missing. A fourth number is a confidence, and a third may be."""
     values = as_numbers(array, name)
+    refuse_channels_first(values, name)
+    # Stacking an estimator's batches of one image gives (frames, 1, joints, 3), or (frames, 1, 1, joints, 3).
+    if values.ndim > 3 and len(values) > 2 and set(values.shape[1:-2]) == {1}:
+        values = values.reshape(len(values), *values.shape[-2:])
+    try:
+        return _read_values(values, name, declared)
+    except InputError:
+        refuse_other_order(values, name)
+        raise
+
+
+def _read_values(values: Floats, name: str, declared: Sequence[Layout]) -> Recording:
     shape = values.shape
-    if _has_channels_first(values):
-        raise InputError(
-            f"{name} has shape {shape}, and its numbers are ordered (x y z, frames, joints, persons), as "
-            "ST-GCN's are. Save `array.transpose(3, 1, 2, 0)` in its place."
-        )
     if values.ndim not in (3, 4) or shape[-1] not in (2, 3, 4) or not values.size:
         raise InputError(
             f"{name} has shape {shape}. "
@@ -81,24 +90,7 @@ def read_joint_array(array: Any, name: str, declared: Sequence[Layout]) -> Recor
     doubts: list[Notice] = []
     if channels == 3:
         clip, doubts = without_confidence(clip, reading, name)
-    return Recording.of_clip(reading.take(clip), reading.layout, name, [*reading.notices, *doubts])
-
-
-def _has_channels_first(values: Floats) -> bool:
-    """Whether the first axis holds x, y and z: (3, frames, joints, 2) also passes for three people in 2D."""
-    if values.ndim != 4 or len(values) not in (2, 3) or values.shape[3] not in (1, 2) or not values.size:
-        return False
-
-    def best_fit(person: Floats) -> float:
-        sample = sample_of(as_points(person))
-        readings = shipped_readings(person.shape[1])
-        return float(np.fmin.reduce([np.inf, *(each.score(sample) for each in readings)]))
-
-    turned = best_fit(np.moveaxis(values[:2, ..., 0], 0, -1))
-    if values.shape[3] == 1:
-        return turned <= POOR_FIT
-    # An absent second person leaves every y at zero.
-    return turned <= POOR_FIT and (not values[..., 1].any() or turned < 0.7 * best_fit(values[0]))
+    return Recording.of_clip(reading.take(clip), reading.narrowed(), name, [*reading.notices, *doubts])
 
 
 def _choose(poses: Floats, name: str, declared: Sequence[Layout]) -> Reading:
@@ -106,11 +98,14 @@ def _choose(poses: Floats, name: str, declared: Sequence[Layout]) -> Reading:
     if any(layout.num_joints == count for layout in declared):
         return with_own_up(choose_layout(poses, name, declared), poses)
     shipped = [reading.layout for reading in shipped_readings(count)]
-    if declared and not any(layout.num_joints < count for layout in shipped):  # a whole body is narrowed
+    is_whole_body = any(layout.num_joints < count for layout in shipped)
+    is_part = any(layout.joints == each.joints for layout in shipped for each in declared)
+    if declared and not is_whole_body and not is_part:
         expected = " or ".join(
             dict.fromkeys(f"'{each.name}' ({each.num_joints} joints)" for each in declared)
         )
-        like = f", as in {' or '.join(layout.name for layout in shipped)}" if shipped else ""
+        names = [layout.name for layout in shipped if layout.num_joints == count]
+        like = f", as in {' or '.join(names)}" if names else ""
         raise LayoutError(
             f"{name} has {count} joints{like}, but the layout is {expected}. "
             "Give the layout that it was recorded in, with --layout or the manifest's layout column."

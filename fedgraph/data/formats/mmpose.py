@@ -55,6 +55,10 @@ def read(source: Source) -> Recording:
 
 
 def _frames(content: Any) -> Any:
+    # A script that collects the inferencer's `predictions` has a bare list of instances for each frame.
+    is_nested = isinstance(content, list) and all(isinstance(frame, list) for frame in content)
+    if is_nested and "keypoint_scores" in first_entry(next(filter(None, content), None)):
+        return [{"instances": frame} for frame in content]
     return content.get("instance_info") if isinstance(content, dict) else content
 
 

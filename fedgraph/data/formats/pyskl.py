@@ -89,9 +89,13 @@ def _read_annotation(annotation: Annotation, name: str, declared: Sequence[Layou
 def _uncompressed(annotation: Annotation, name: str) -> Annotation:
     """In the compressed form, `keypoint` has a row for each person seen, and `frame_inds` its frame."""
     rows, frames = load(annotation.get("keypoint")), load(annotation.get("frame_inds"))
-    is_compressed = _is_numeric(rows) and rows.ndim == 3 and rows.size and _is_numeric(frames)
-    if not is_compressed or frames.shape != rows.shape[:1]:
+    if not (_is_numeric(rows) and rows.ndim == 3 and rows.size):
         return annotation
+    if not _is_numeric(frames) or frames.shape != rows.shape[:1]:
+        raise InputError(
+            f"{name}: its `keypoint` has shape {rows.shape}. Put an axis of persons first in it and in "
+            "`keypoint_score`, as `keypoint[None]` does."
+        )
     _, positions = place_frames(frames, name)
     order = np.argsort(positions, kind="stable")
     positions = positions[order]

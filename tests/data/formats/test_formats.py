@@ -161,9 +161,9 @@ WIDE = wide_rows(MEDIAPIPE)
 REFUSED = [
     (
         {"c.npy": npy(KINECT * np.nan)},
-        "could be body25 or body25b or mmasd25 or ntu25. Say which with --layout",
+        "could be body25 or body25b or mediapipe33 or mmasd25 or ntu25. Say which with --layout",
     ),
-    ({"c.npy": npy(KINECT[:, :9])}, "9 joints, which no shipped layout has"),
+    ({"c.npy": npy(KINECT[:, :9])}, "9 joints, and no shipped layout has as many"),
     ({"c.npy": npy(KINECT.reshape(6, 75))}, r"has shape \(6, 75\)"),
     ({"c.npy": npy(np.ones((50, 2, 33, 3)))}, "50 persons. Put persons first"),
     ({"c.npy": npy(KINECT)[:-9]}, "cut off"),

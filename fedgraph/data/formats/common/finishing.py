@@ -125,6 +125,8 @@ def _up_notices(recording: Recording, poses: Floats) -> list[Notice]:
         return []
     # A Kinect's z is the distance from it, so a body along z is lying down. Other tools may have z up.
     is_standing = found == "z" and (is_on_floor(poses) or recording.layout.name not in _KINECTS)
+    # With z up, someone who lies along y is on the floor. Otherwise these are a camera's axes.
+    is_standing |= stated == "z" and found.endswith("y") and np.fmin.reduce(poses[..., 2], axis=None) > 1
     if found == "-x" and recording.layout.name == "coco17" and are_fractions(poses):
         remedy = SWAP_X_AND_Y
     elif is_standing or found.lstrip("-") == stated.lstrip("-"):

@@ -28,6 +28,8 @@ _WHOLE_BODIES = {
     543: ("mediapipe33", (0, 468, 489, 510)),
     553: ("mediapipe33", (0, 478, 499, 520)),
 }
+# MediaPipe's landmarks down to the wrists, or to the hips, are as many as other layouts have.
+_MEDIAPIPE_STARTS = (17, 25)
 _FRAMES_USED = 12
 _TIE = 0.02
 # Joints that are this close to their neighbours are in the right order, however badly they were tracked.
@@ -91,7 +93,10 @@ def shipped_readings(count: int) -> list[Reading]:
     if count in _WHOLE_BODIES:
         layout, starts = _WHOLE_BODIES[count]
         return [Reading.in_order(get_layout(layout), start) for start in starts]
-    return [Reading.in_order(each) for each in map(get_layout, layout_names()) if each.num_joints == count]
+    whole = [Reading.in_order(each) for each in map(get_layout, layout_names()) if each.num_joints == count]
+    if count not in _MEDIAPIPE_STARTS:
+        return whole
+    return [*whole, Reading(get_layout("mediapipe33"), {joint: joint for joint in range(count)})]
 
 
 def sample_of(poses: Floats) -> Floats:
@@ -136,9 +141,10 @@ def choose_layout(
     refuse_offsets(sample, name)
     if stated:
         return _among_stated(sample, name, stated, candidates)
+    given = "".join(f", not the {each.num_joints} of '{each.name}'" for each in declared[:1])
     if not candidates:
         raise LayoutError(
-            f"{name} has {count} joints, which no shipped layout has. To read it, {OWN_LAYOUT}."
+            f"{name} has {count} joints{given}, and no shipped layout has as many. To read it, {OWN_LAYOUT}."
         )
     fitting = _fitting(sample, candidates)
     if default is not None:
@@ -153,7 +159,7 @@ def choose_layout(
     if default is not None and spread(default.placed(sample), default.layout) <= CONNECTED:
         return _not_a_body(default, name)
     raise LayoutError(
-        f"{name} has {count} joints, which could be {_listed(candidates)}, but read so, {_NO_BODY}. "
+        f"{name} has {count} joints{given}. They could be {_listed(candidates)}, but read so, {_NO_BODY}. "
         f"If it is such a layout, say so with --layout NAME. Otherwise {OWN_LAYOUT}."
     )
 
@@ -266,6 +272,5 @@ def inferred(reading: Reading, declared: Sequence[Layout]) -> Reading:
     if any(layout.joints == reading.layout.joints for layout in declared):
         return reading
     layout = reading.layout.name
-    return reading.with_notice(
-        "layout", f"Joints without names were taken to be {layout}. If not, pass --layout."
-    )
+    remedy = "write theirs in the manifest's layout column" if declared else "pass --layout"
+    return reading.with_notice("layout", f"Joints without names were taken to be {layout}. If not, {remedy}.")

@@ -136,7 +136,7 @@ def _by_number(
         candidates += [
             Reading(layout, {number: point for point, number in enumerate(numbers)})
             for layout in map(get_layout, parts)
-            if numbers[-1] < layout.num_joints
+            if numbers[-1] < layout.num_joints and all(each.layout != layout for each in candidates)
         ]
         if is_mediapipe and not is_whole and candidates:
             reading = checked(candidates[0], poses, name)

@@ -26,6 +26,8 @@ def read_npz(content: bytes, name: object, wanted: tuple[str, ...]) -> tuple[str
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            if any(member.endswith("/data.pkl") for member in members):
+                raise InputError(f"{name} was written by torch.save. Save the joints with numpy.save.")
             keys = [key for key in wanted if key in members] or list(members)
             if len(keys) != 1 and not set(keys) & set(wanted):
                 raise InputError(

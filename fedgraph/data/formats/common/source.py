@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ PICKLE_SUFFIXES = (".pkl", ".pickle")
 ARRAY_KEYS = ("results", "coordinates", "joints", "keypoints")
 
 _FILES_TRIED = 20
+_MAX_DEPTH = 6
+# How each kind of file starts. Scripts often save one under the suffix of another.
+_STARTS = {b"\x93NUMPY": ".npy", b"PK\x03\x04": ".npz", b"\x80": ".pkl"}
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,9 @@ class Source:
     @cached_property
     def json(self) -> Any:
         """The content of the first JSON file that is readable and not empty. None for other files."""
+        if _JSON_START.match(self.text):
+            with suppress(ValueError, RecursionError):  # A table may start with a line of JSON.
+                return json.loads(self.text)
         if self.suffix != ".json":
             return None
         for file in self.files[:_FILES_TRIED] if not self.is_one_file else ():
@@ -87,9 +95,10 @@ class Source:
         if not self.is_one_file or self.suffix not in (".npy", ".npz", *PICKLE_SUFFIXES):
             return None
         content = read_file(self.files[0])
-        if self.suffix == ".npy":
+        suffix = next((own for start, own in _STARTS.items() if content.startswith(start)), self.suffix)
+        if suffix == ".npy":
             return unwrapped(read_npy(content, self.name))
-        if self.suffix == ".npz":
+        if suffix == ".npz":
             return unwrapped(read_npz(content, self.name, ARRAY_KEYS)[1])
         return load_pickle(io.BytesIO(content), self.name)
 
@@ -109,6 +118,11 @@ def parse_json(content: bytes, name: object) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and text[error.pos] in "[{":
+            raise InputError(
+                f"{name}, line {error.lineno}: a second JSON value starts, as in JSON Lines. "
+                "Save the values as one list, or each frame in a file of its own."
+            ) from None
         raise InputError(f"{name}, line {error.lineno}: not JSON ({error.msg}). Export it again.") from None
     except (RecursionError, ValueError):
         raise InputError(
@@ -129,6 +143,8 @@ def describe(content: Any) -> str:
         return f"an object with the keys {first_few([ascii(key)[:40] for key in content], 6)}"
     if first := first_entry(content):
         return f"a list that starts with {describe(first)}"
+    if isinstance(content, list) and not isinstance(innermost(content), list):
+        return f"lists that start with {describe(innermost(content))}"
     if isinstance(content, list | dict) and not content:
         return f"an empty {type(content).__name__}"
     return "nothing" if content is None else f"a value of type {type(content).__name__}"
@@ -137,3 +153,10 @@ def describe(content: Any) -> str:
 def first_entry(content: Any) -> dict[str, Any]:
     """The first entry of a list of dicts, or an empty dict if `content` is no such list."""
     return content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
+
+
+def innermost(content: Any) -> Any:
+    """The first value within nested lists. A pickle's list can hold itself, so the depth is limited."""
+    for _ in range(_MAX_DEPTH):
+        content = content[0] if isinstance(content, list) and content else content
+    return content

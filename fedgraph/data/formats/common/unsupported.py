@@ -15,6 +15,7 @@ _KNOWN = {
     f"with the body model, which is licensed separately, and {_AS_ARRAY}.",
     **dict.fromkeys(VIDEO_SUFFIXES, "is video. Turn it into skeletons first, with `fedgraph data extract`."),
     **dict.fromkeys((".xlsx", ".xls", ".ods"), _AS_CSV),
+    **dict.fromkeys((".pt", ".pth"), f"is a PyTorch file. Load it with torch.load, and {_AS_ARRAY}."),
     ".h5": f"is an HDF5 file. Use DeepLabCut's `save_as_csv=True`, or {_AS_ARRAY}.",
     ".c3d": "is a C3D file. Export its markers as TRC.",
     ".bvh": f"is a BVH file, which holds rotations. Compute the positions, and {_AS_ARRAY}.",
@@ -34,7 +35,7 @@ def unknown_files(files: Sequence[File], name: str, formats: Sequence[str]) -> I
 def unknown_content(source: Source, formats: Sequence[str]) -> InputError:
     """For files that were opened, and that no format recognised."""
     name = source.name
-    if source.suffix == ".json":
+    if source.suffix == ".json" or source.json is not None:
         found = f"is JSON that holds {describe(source.json)}"
     elif not source.is_one_file:
         return several_recordings(source.files, name)
