@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +26,7 @@ def widen(tensor: Tensor) -> Tensor:
 @contextmanager
 def gpu_settings(precision: str) -> Iterator[None]:
     """Make cuDNN repeat its results, and under `tf32` allow TF32. The user's other settings stand."""
-    cudnn = torch.backends.cudnn
+    cudnn: Any = torch.backends.cudnn  # its `conv` has no annotation
     settings: list[tuple[object, str, object]] = [(cudnn, "deterministic", True), (cudnn, "benchmark", False)]
     if precision == "tf32":
         settings += [(owner, "fp32_precision", "tf32") for owner in (torch.backends.cuda.matmul, cudnn.conv)]
