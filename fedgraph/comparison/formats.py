@@ -95,7 +95,7 @@ def _csv_row(
 
 
 def _spread_cells(result: Result, metrics: Sequence[str]) -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for metric in metrics:
         spread = getattr(result, metric)
         cells |= {metric: spread and spread.mean, f"{metric}_sd": spread and spread.deviation}

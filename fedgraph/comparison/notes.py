@@ -56,7 +56,10 @@ def _design_notes(plan: Sequence[PlannedRun]) -> Iterator[str]:
         yield "There is one seed, so the intervals leave out the noise between seeds."
     yield "Intervals resample whole subjects and seeds."
     if seeds < ENOUGH_SAMPLES:
-        yield f"With fewer than {ENOUGH_SAMPLES} seeds, an interval that holds 0 says little. List more in --seeds."
+        yield (
+            f"With fewer than {ENOUGH_SAMPLES} seeds, an interval that holds 0 says little. "
+            "List more in --seeds."
+        )
     if folds > 1:
         yield f"Each subject is scored once, in one of {folds} folds."
     if streams := list(dict.fromkeys(planned.stream for planned in plan if planned.stream)):

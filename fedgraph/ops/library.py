@@ -1,10 +1,12 @@
 """Declares operators in `torch.library`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVarTuple, cast
 
 import torch
 from torch import Tensor
+
+_Tensors = TypeVarTuple("_Tensors")
 
 
 def define(shapes: Callable[..., Any]) -> None:
@@ -17,9 +19,10 @@ def define(shapes: Callable[..., Any]) -> None:
     torch.library.register_fake(name, shapes)
 
 
-def empty_like(*tensors: Tensor) -> Any:
+def empty_like(*tensors: *_Tensors) -> tuple[*_Tensors]:
     """A tuple of new contiguous tensors, shaped like `tensors`."""
-    return tuple(tensor.new_empty(tensor.shape) for tensor in tensors)
+    made = tuple(tensor.new_empty(tensor.shape) for tensor in cast(tuple[Tensor, ...], tensors))
+    return cast(tuple[*_Tensors], made)
 
 
 def save_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
