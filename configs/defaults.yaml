@@ -4,6 +4,9 @@
 # These apply whenever the optimiser is AdamW.
 adamw:
   train: {lr: 0.01, weight_decay: 0.1, warmup_rounds: 3, keep_optimizer_state: true}
+  # α takes plain gradient steps, which are too small at AdamW's rate.
+  methods:
+    apfl: {alpha_lr: 0.1}
 
 version 2:
   demo:

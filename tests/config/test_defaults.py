@@ -61,6 +61,13 @@ def test_a_rate_alone_means_sgd_at_that_rate():
     assert (train.optimizer, train.lr) == ("adamw", 0.002)
 
 
+def test_apfl_moves_alpha_faster_under_adamw_only():
+    assert folder_config(method="apfl").method["alpha_lr"] == 0.1
+    assert folder_config("method.alpha_lr=0.3", method="apfl").method["alpha_lr"] == 0.3
+    assert "alpha_lr" not in folder_config("train.optimizer=sgd", method="apfl").method
+    assert "alpha_lr" not in folder_config("defaults_version=1", method="apfl").method
+
+
 def test_another_optimiser_does_not_inherit_a_stored_rate():
     stored = asdict(folder_config())
     assert (
