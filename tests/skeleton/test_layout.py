@@ -17,6 +17,10 @@ def test_a_shipped_layout_is_connected_symmetric_and_survives_json(name):
     assert {frozenset(layout.mirrored[joint] for joint in bone) for bone in bones} == bones
 
 
+def test_each_shipped_name_has_its_number_of_joints_in_it():
+    assert all(str(get_layout(name).num_joints) in name for name in layout_names())
+
+
 def test_ntu_has_the_published_graph():
     layout = get_layout("ntu25")
     assert (layout.num_joints, len(layout.bones), layout.root) == (25, 24, 1)

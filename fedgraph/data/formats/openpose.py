@@ -1,5 +1,6 @@
 """OpenPose's output: one JSON file per frame, with everyone found in it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats
 from fedgraph.data.formats.common.detections import read_frame_files
 from fedgraph.data.formats.common.layout_choice import choose_for_tool
+from fedgraph.data.formats.common.points import as_points
 from fedgraph.data.formats.common.source import Source, parse_json
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
@@ -26,22 +28,23 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Recording:
     detections = read_frame_files(source, read_openpose_frame)
+    detections = replace(detections, poses=found_points(detections.poses))
     reading = choose_for_tool(detections.poses, source.name, source.declared, _LAYOUTS)
     return detections.recording(reading, is_metric=bool((np.abs(detections.poses[..., 2]) > 0).any()))
 
 
 def read_openpose_frame(content: bytes, name: str) -> Floats | None:
-    """(people, joints, 3), or None for nobody. A joint that was not found is NaN, and in 2D z is 0."""
+    """(people, joints, 4) with x, y, z and the confidence, or None for nobody. In 2D, z is 0."""
     frame = _with_usual_keys(parse_json(content, name))
     if not isinstance(frame.get("people", False), list | None):
         raise InputError(
             f"{name} is not an OpenPose frame: it has no list `people`. Use --write_json's files."
         )
     people = [_joints(_with_usual_keys(person), name) for person in frame["people"] or []]
-    people = [joints for joints in people if np.isfinite(joints).any()]
+    people = [joints for joints in people if joints[:, 3].any()]
     if len({len(joints) for joints in people}) > 1:
         raise InputError(f"{name}: its people have different numbers of joints. Export it again.")
-    return np.array(people, dtype=np.float32) if people else None
+    return np.array(people) if people else None
 
 
 def _with_usual_keys(entries: Any) -> dict[str, Any]:
@@ -60,7 +63,13 @@ def _joints(person: dict[str, Any], name: str) -> np.ndarray:
         raise InputError(
             f"{name}: `{key}` is not a list of {width} numbers a joint. Export it again."
         ) from None
-    joints = np.zeros((len(values), 3))
-    joints[:, : width - 1] = values[:, :-1]
-    joints[(values[:, -1] <= 0) | ~(np.abs(joints) < 1e38).all(axis=1) | ~joints.any(axis=1)] = np.nan
+    joints = np.zeros((len(values), 4))
+    joints[:, : width - 1], joints[:, 3] = values[:, :-1], values[:, -1]
     return joints
+
+
+def found_points(fields: Floats) -> Floats:
+    """A joint that OpenPose did not find has the confidence 0."""
+    points = as_points(fields[..., :3])
+    points[fields[..., 3] <= 0] = np.nan
+    return points

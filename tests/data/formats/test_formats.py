@@ -15,7 +15,7 @@ from fedgraph.data.formats.common.limits import MAX_FRAMES
 from fedgraph.data.formats.common.numpy_files import read_npy
 from fedgraph.data.formats.common.safe_pickle import load_pickle
 from fedgraph.data.formats.detection import read_path
-from fedgraph.data.formats.openpose import read_openpose_frame
+from fedgraph.data.formats.openpose import found_points, read_openpose_frame
 from fedgraph.errors import InputError
 from tests.data.datasets.mmasd.trees import npz
 from tests.data.recordings import (
@@ -245,7 +245,7 @@ JSON = st.recursive(
 def test_any_json_is_a_frame_or_is_refused(person):
     try:
         people = read_openpose_frame(json.dumps({"people": [person]}).encode(), "c.json")
-        outcome = people is None or not np.isinf(people).any()
+        outcome = people is None or not np.isinf(found_points(people)).any()
     except InputError as error:
         outcome = str(error).startswith("c.json")
     assert outcome

@@ -93,7 +93,9 @@ def shipped_readings(count: int) -> list[Reading]:
     if count in _WHOLE_BODIES:
         layout, starts = _WHOLE_BODIES[count]
         return [Reading.in_order(get_layout(layout), start) for start in starts]
-    whole = [Reading.in_order(each) for each in map(get_layout, layout_names()) if each.num_joints == count]
+    # A layout's name has its number of joints in it, which saves parsing the other files.
+    layouts = (get_layout(name) for name in layout_names() if str(count) in name)
+    whole = [Reading.in_order(layout) for layout in layouts if layout.num_joints == count]
     if count not in _MEDIAPIPE_STARTS:
         return whole
     return [*whole, Reading(get_layout("mediapipe33"), {joint: joint for joint in range(count)})]
