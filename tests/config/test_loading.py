@@ -57,7 +57,7 @@ def test_the_default_model_follows_the_data_set_unless_one_is_chosen():
         ("data.path=???", "still to be filled in"),
         ("train=3", "Set 'train.KEY'"),
         ("seed.x=3", "Give it a single value"),
-        ("precision=fp16", "Choose from: fp32, bf16"),
+        ("precision=fp16", "Choose from: fp32, tf32, bf16"),
         ("methods.fedavgg.mu=1", "Did you mean 'fedavg'?"),
         ("train.lr", "KEY=VALUE"),
     ],
