@@ -12,6 +12,10 @@ pip_install = $(1)/bin/pip install $(if $(CI),--quiet) $(TORCH_INDEX) --constrai
 TEST_TIMEOUT ?= 600
 export PYTEST_TIMEOUT := $(TEST_TIMEOUT)
 
+# The tests' models are small, so two processes of one thread finish sooner than one process of two.
+TEST_JOBS ?= 2
+PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses $(TEST_JOBS) --dist loadfile
+
 .DEFAULT_GOAL := install
 .PHONY: install demo test test-slow test-slow-python lint
 
@@ -33,12 +37,12 @@ demo: $(INSTALLED)
 	$(BIN)/fedgraph run --method apfl --dataset demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -m 'not (slow or gpu or video or flower)'
+	$(PARALLEL_PYTEST) -m 'not (slow or gpu or video or flower)'
 
 test-slow: $(SLOW_SUITES)
 
 test-slow-python: $(INSTALLED)
-	$(BIN)/pytest -q -m 'slow and not (gpu or video or flower)'
+	$(PARALLEL_PYTEST) -m 'slow and not (gpu or video or flower)'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
