@@ -9,14 +9,16 @@ from typing import Any, Literal
 
 import torch
 
-from fedgraph.ops import selfcheck
-from fedgraph.ops.attention import gpu_selection, trial
+from fedgraph.ops import gpu_selection, selfcheck
+from fedgraph.ops.attention import trial
 from fedgraph.ops.build import loader, toolchain
 from fedgraph.ops.build.toolchain import BuildError, Tool
 from fedgraph.paths import cache_dir
 from fedgraph.version import __version__
 
 FORMAT_VERSION = 1
+_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+_RUN_PRECISIONS = ("fp32", "tf32", "bf16")
 
 
 def diagnose() -> dict[str, Any]:
@@ -65,11 +67,12 @@ def _examine(kind: Literal["cpu", "cuda"]) -> dict[str, Any]:
             "checks": [],
         }
     device = torch.device(kind)
-    checks = [_check(device, dtype) for dtype in gpu_selection.CHECKED_DTYPES]
-    reason = gpu_selection.gpu_fallback_reason(device, afresh=True) if kind == "cuda" else None
+    checks = [_check(device, dtype) for dtype in _DTYPES]
+    tried = _RUN_PRECISIONS if kind == "cuda" else ()
+    reasons = [gpu_selection.gpu_fallback_reason(device, precision, afresh=True) for precision in tried]
     return {
-        "backend": "reference" if reason else f"fused-{kind}",
-        "reason": reason,
+        "backend": "reference" if reasons and all(reasons) else f"fused-{kind}",
+        "reason": " ".join(dict.fromkeys(filter(None, reasons))) or None,
         "library": str(library),
         "prebuilt": library.is_relative_to(loader.PREBUILT),
         "checks": checks,

@@ -1,9 +1,10 @@
-# The oldest release that pyproject.toml allows of each dependency but torch, in an environment of its own.
+# The oldest release that pyproject.toml allows of each dependency, in an environment of its own.
 LOWER_VENV := .venv-lower-bounds
 # The oldest releases have no wheels for a later Python.
 LOWER_PYTHON ?= python3.11
-# Between them, these use every dependency.
-LOWER_TESTS := tests/test_text.py tests/config tests/data/datasets/folder/test_workbook.py \
+# Between them, these use every dependency, and every operator on the CPU and on the shim.
+LOWER_TESTS := tests/ops/attention tests/ops/dense tests/ops/frequency tests/gpu/test_kernels.py \
+	tests/test_text.py tests/config tests/data/datasets/folder/test_workbook.py \
 	tests/cli/test_run.py tests/cli/test_data_download.py \
 	tests/cli/test_data_show.py tests/data/formats tests/methods/cf_stgat tests/methods/test_fedclar.py \
 	tests/nn/test_sparse_stgat_conv.py tests/comparison/test_formats.py tests/report/test_page.py \
@@ -21,4 +22,4 @@ $(LOWER_VENV)/.installed: pyproject.toml constraints.txt make/lower_bounds.py
 test-lower-bounds:
 	@$(call needs,$(LOWER_PYTHON),the lower bounds) || exit 0; \
 	$(MAKE) --no-print-directory $(LOWER_VENV)/.installed \
-		&& $(LOWER_VENV)/bin/pytest -q -m 'not (slow or gpu or video or flower)' $(LOWER_TESTS)
+		&& $(LOWER_VENV)/bin/pytest -q -m '(shim or not slow) and not (gpu or video or flower)' $(LOWER_TESTS)

@@ -10,11 +10,7 @@ def main() -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     for requirement in project["dependencies"]:
         name, bound = requirement.split(",")[0].split(">=")
-        if name != "torch":
-            print(f"{name}=={bound}")
-    # PyPI's torch for Linux brings gigabytes of CUDA, so this environment shares development's torch.
-    pins = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
-    print(*(pin for pin in pins if pin.startswith("torch==")))
+        print(f"{name}=={bound}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,4 @@ test-neon:
 # With the ambient Python, as a GPU machine has its own torch and may have no network.
 gpu-check: export FEDGRAPH_CACHE ?= $(CURDIR)/build/gpu-check
 gpu-check:
-	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no GPU.")'
-	$(PYTHON) -m pytest -q -m gpu tests/ops/attention/test_cuda.py
-	$(PYTHON) -m fedgraph.bench --device cuda --backend fused
+	$(PYTHON) -m benchmarks.gpu_check

@@ -1,20 +1,24 @@
-"""`make gpu-check` must work where only torch, PyG, pybind11, ninja and pytest are installed."""
+"""`make gpu-check`: its steps, run on the CPU, and the packages that they can do without."""
 
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from benchmarks import gpu_check, gpu_steps
 from tests.conftest import ROOT
 
-ABSENT = "hypothesis matplotlib omegaconf platformdirs pooch rich safetensors scipy sklearn typer yaml"
+# `python -m fedgraph.bench` needs none of these. A run, and so the check, needs those of the second list.
+NEVER_NEEDED = ["hypothesis", "matplotlib", "openpyxl", "pooch", "tabulate", "typer"]
+NEEDED_BY_RUNS = ["omegaconf", "platformdirs", "rich", "safetensors", "scipy", "sklearn", "yaml"]
 
 
-def bare_python(module, *arguments):
+def bare_python(absent, module, *arguments):
     script = (
-        f"import runpy, sys; sys.modules.update(dict.fromkeys({ABSENT.split()}));"
+        f"import runpy, sys; sys.modules.update(dict.fromkeys({absent}));"
         f"runpy.run_module({module!r}, run_name='__main__')"
     )
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -33,14 +37,45 @@ def bare_python(module, *arguments):
 @pytest.mark.slow
 def test_the_tests_need_nothing_else():
     assert "3 passed" in bare_python(
-        "pytest", "-q", "tests/ops/attention/test_cuda.py", "-k", "shim and one-frame"
+        NEVER_NEEDED,
+        "pytest",
+        "-q",
+        "tests/gpu/test_kernels.py",
+        "tests/gpu/test_models.py",
+        "-k",
+        "shim and one-frame",
     )
 
 
 @pytest.mark.slow
 def test_the_benchmarks_need_nothing_else():
     cases = "growth/*/base", "rank-one/n71-c80"
-    assert "growth/stgat/base" in bare_python("fedgraph.bench", *cases, "--clips", "1", "--backend", "fused")
+    assert "growth/stgat/base" in bare_python(
+        NEVER_NEEDED + NEEDED_BY_RUNS, "fedgraph.bench", *cases, "--clips", "1", "--backend", "fused"
+    )
+
+
+def test_it_goes_on_after_a_failure_and_stops_in_time():
+    sleep = ["-c", "import time; time.sleep(60)"]
+    steps = {"crash": ["-c", "raise SystemExit(3)"], "fine": ["-c", ""], "long": sleep, "late": ["-c", ""]}
+    outcomes = gpu_check.run_steps(steps, total=4, each=60)
+    assert list(outcomes.values()) == ["failed", "passed", "out of time", "not started"]
+
+
+def test_two_different_digests_fail(monkeypatch):
+    digests = iter("aaab")
+    monkeypatch.setattr("fedgraph.run", lambda **_: SimpleNamespace(summary={"model_digest": next(digests)}))
+    assert [gpu_steps.federation_repeats(torch.device("cpu"), "stgat") for _ in range(2)] == [True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("build", "fused-cpu"), ("federation", "stgat: "), ("freqmixformer against eager", "tiny-tf32")],
+)
+def test_a_step_runs(name, expected):
+    options = "--device", "cpu", "--size", "tiny", "--clips", "1"
+    assert expected in bare_python(NEVER_NEEDED, *gpu_check.plan()[name][1:], *options)
 
 
 @pytest.mark.slow

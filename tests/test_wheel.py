@@ -83,4 +83,4 @@ def test_a_wheel_built_ahead_of_time_needs_no_compiler(checkout, tmp_path):
 def test_an_ordinary_build_does_not_import_torch(checkout):
     script = "import runpy, sys; sys.modules['torch'] = None; runpy.run_path('setup.py')"
     run(sys.executable, "-c", script, "build_py", cwd=checkout)
-    assert (checkout / "build" / "lib" / "fedgraph" / "csrc" / "cuda" / "mix.cu").exists()
+    assert (checkout / "build" / "lib" / "fedgraph" / "csrc" / "cuda" / "aggregate.cu").exists()

@@ -1,174 +1,167 @@
-// The CUDA kernels on the simulator, against the reference.
+// The CUDA kernels on the simulator, under AddressSanitizer. Each runs in both schedules, which must write
+// every output and agree to the last bit. The two products are also compared with plain loops. tests/gpu
+// compares the values of all kernels with PyTorch's.
 //
 //   cuda_test [CASE]       every case, or one
 //   cuda_test --barriers   ignore each barrier in turn, and require a wrong answer
+#include <cmath>
 #include <cstdio>
-#include <cstring>
+#include <map>
 #include <random>
 
 #include "../cuda/launch.cuh"
-#include "attention_reference.h"
 
 namespace {
 
 using namespace fedgraph::gpu;
+using Array = std::vector<double>;
+using Arrays = std::map<std::string, Array>;
 
 struct Case {
   const char* name;
-  Sizes sizes;  // B, T, N, S, τ, d, C, C′
+  int clips, frames, joints, heads, window, width, channels;  // `channels` is the batch norm's
   Element element = Element::float32;
-  bool tf32 = false;
+
+  int sources() const { return window * joints; }
+  int nodes() const { return clips * frames * joints; }
 };
 
 const Case kCases[] = {
-    {"one-frame", {2, 1, 18, 2, 3, 4, 8, 8}},
-    {"two-frames", {2, 2, 20, 2, 3, 4, 8, 16}},
-    {"odd-frames", {1, 5, 25, 2, 3, 4, 16, 8}},
-    {"71-joints", {1, 3, 71, 2, 3, 4, 8, 8}},
-    {"130-joints", {1, 1, 130, 1, 3, 2, 4, 4}},
-    {"odd-channels", {2, 3, 7, 3, 3, 5, 3, 9}},
-    {"many-channels", {1, 2, 5, 1, 3, 72, 136, 140}},
-    {"many-frames", {1, 14, 4, 1, 3, 12, 4, 4}},
-    {"window-1", {1, 5, 6, 2, 1, 4, 4, 4}},
-    {"window-5", {1, 6, 9, 2, 5, 4, 4, 4}},
-    {"one-joint", {1, 3, 1, 1, 3, 1, 1, 1}},
-    {"tf32", {1, 3, 25, 2, 3, 8, 16, 16}, Element::float32, true},
-    {"bfloat16", {2, 9, 25, 2, 3, 8, 16, 24}, Element::bfloat16},
-    {"bfloat16-71-joints", {1, 2, 71, 1, 3, 8, 72, 8}, Element::bfloat16},
-    {"float16", {1, 3, 20, 2, 3, 8, 72, 136}, Element::float16},
-    {"float16-odd-channels", {1, 2, 18, 2, 3, 3, 4, 7}, Element::float16},
+    {"one-frame", 2, 1, 18, 2, 3, 8, 8},
+    {"71-joints", 1, 3, 71, 2, 3, 8, 5},
+    {"130-joints", 1, 1, 130, 1, 3, 8, 33},
+    {"many-channels", 1, 3, 5, 1, 3, 200, 72},
+    {"window-1", 1, 5, 6, 2, 1, 8, 4},
+    {"window-5", 1, 6, 9, 3, 5, 8, 1},
+    {"one-joint", 2, 3, 1, 1, 3, 8, 7},
+    {"tf32", 1, 3, 25, 4, 3, 8, 16, Element::tf32},
+    {"bfloat16", 2, 9, 25, 8, 3, 16, 24, Element::bfloat16},
+    {"float16", 1, 3, 20, 2, 3, 72, 36, Element::float16},
 };
 
-// Every loop in every kernel goes round more than once here, as a barrier at a loop's end needs.
-const Case kBarrierCase = {"barriers", {1, 5, 34, 1, 1, 40, 36, 36}};
-
-// A share of an array's largest value. The 16-bit formats round the graph, Z and H as well as the result.
-double tolerance(const Case& test) {
-  if (test.element == Element::bfloat16) return 2e-2;
-  return test.element == Element::float16 || test.tf32 ? 3e-3 : 5e-6;
-}
+// Every pipeline reuses its stages here, and every kernel has several warps at work.
+const Case kBarrierCase = {"barriers", 1, 9, 34, 3, 3, 16, 36};
 
 template <class T>
-std::vector<T> narrow(const Array& values) {
-  std::vector<T> result(values.size());
-  for (size_t i = 0; i < values.size(); ++i) store(result[i], static_cast<float>(values[i]));
-  return result;
+std::vector<T> random(int size) {
+  std::mt19937 generator(size);
+  std::vector<T> values(size);
+  for (T& value : values) store(value, generator() / 2147483648.0f - 1);
+  return values;
 }
 
 // An output starts as NaNs, so that an element which no thread writes is noticed.
 template <class T>
-std::vector<T> unwritten(size_t size) {
-  return narrow<T>(Array(size, NAN));
+std::vector<T> unwritten(int size) {
+  std::vector<T> values(size);
+  for (T& value : values) store(value, NAN);
+  return values;
 }
 
-// Sums the middle axis of [outer, ·, inner].
+// The sum of `parts` equal runs.
 template <class T>
-Array summed(const std::vector<T>& values, size_t outer, size_t inner) {
-  Array sums(outer * inner);
-  for (size_t i = 0; i < values.size(); ++i)
-    sums[i / (values.size() / outer) * inner + i % inner] += widen(values[i]);
+Array widened(const std::vector<T>& values, int parts = 1) {
+  Array sums(values.size() / parts);
+  for (size_t i = 0; i < values.size(); ++i) sums[i % sums.size()] += widen(values[i]);
   return sums;
 }
 
+// `joined` gives all heads one graph, as operator M does. Otherwise each has its own, as the scores do.
 template <class T>
-Array widened(const std::vector<T>& values) {
-  return summed(values, 1, values.size());
+void run_products(const Case& n, bool joined, Arrays& found, Arrays& expected) {
+  constexpr int parts = 2;
+  const int groups = joined ? 1 : n.heads, targets = joined ? n.joints * n.heads : n.joints;
+  const int stride = groups * n.width, pitch = round_up(n.sources(), kGraphAlignment);
+  auto in = random<T>(n.nodes() * stride), other = random<T>(n.clips * n.frames * targets * stride);
+  auto graph = random<T>(n.clips * groups * targets * pitch), out = unwritten<T>(other.size());
+  for (size_t i = 0; i < graph.size(); ++i) {
+    if (static_cast<int>(i % pitch) >= n.sources()) store(graph[i], 0.0f);
+  }
+  auto sums = unwritten<float>(parts * n.clips * groups * targets * n.sources());
+  const Queue queue{n.element, nullptr};
+  const Windows p{n.clips, n.frames, n.window, groups, n.width};
+  const Rows rows{in.data(), n.joints, stride};
+  aggregate(queue, p, graph.data(), rows, 0.5f, other.data(), other.data(), {out.data(), targets, stride});
+  correlate(queue, p, rows, {other.data(), targets, stride}, parts, sums.data());
+
+  Array right_out(out.size()), right_sums(sums.size() / parts);
+  for (int i = 0; i < static_cast<int>(out.size()); ++i) {
+    const int channel = i % stride, target = i / stride % targets, frame = i / stride / targets % n.frames;
+    const int clip = i / stride / targets / n.frames;
+    const int row = (clip * groups + channel / n.width) * targets + target;
+    right_out[i] = 2 * widen(other[i]);
+    for (int source = 0; source < n.sources(); ++source) {
+      const int from = frame + source / n.joints - n.window / 2;
+      if (from < 0 || from >= n.frames) continue;
+      const double value = widen(in[((clip * n.frames + from) * n.joints + source % n.joints) * stride + channel]);
+      right_out[i] += 0.5 * widen(graph[row * pitch + source]) * value;
+      right_sums[row * n.sources() + source] += widen(other[i]) * value;
+    }
+  }
+  const std::string form = joined ? " joined" : " by head";
+  found["aggregate" + form] = widened(out), expected["aggregate" + form] = right_out;
+  found["correlate" + form] = widened(sums, parts), expected["correlate" + form] = right_sums;
 }
 
-// The second clip is an absent person. Head 0 has a row with only the self entry, and an empty one.
 template <class T>
-Inputs make_inputs(const Sizes& n, Array& query, Array& query_pad) {
-  std::mt19937 generator(7);
-  const auto random = [&](int size, double scale = 1) {
-    Array values(size);
-    for (double& value : values) value = scale * (generator() / 2147483648.0 - 1);
-    return widened(narrow<T>(values));
-  };
-  const int N = n.joints;
-  Inputs in{random(n.nodes() * n.inputs),           {},
-            random(n.nodes() * n.width(), 3),       random(n.clips * n.heads * n.rows()),
-            random(n.heads * n.rows() * N, 0.2),    random(n.heads * N * N),
-            random(n.outputs * n.heads * n.inputs), random(n.outputs),
-            random(n.nodes() * n.outputs)};
-  if (n.clips > 1) std::fill(in.x.begin() + in.x.size() / n.clips, in.x.end(), 0.0);
-  for (int i = 0; i < n.heads * N * N; ++i) {
-    in.mask[i] = i / N != 1 && (i / N % N == i % N || (i >= N && in.mask[i] > 0.4));
-  }
-  query = random(n.nodes() * n.width(), 3);
-  query_pad = random(n.width(), 3);
-  auto next = query.begin();
-  for (int b = 0; b < n.clips; ++b)
-    for (int t = -n.window / 2; t < n.frames + n.window / 2; ++t)
-      for (int i = 0; i < N * n.width(); ++i)
-        in.padded_query.push_back(t >= 0 && t < n.frames ? *next++ : query_pad[i % n.width()]);
-  return in;
+void run_graph(const Case& n, Arrays& found) {
+  constexpr int parts = 2;
+  const int heads = n.clips * n.heads, edges = n.sources() * n.joints, scalars = round_up(3 * n.heads, 8);
+  const int pitch = round_up(n.sources(), kGraphAlignment);
+  std::vector<char> mask;
+  for (float value : random<float>(n.heads * n.joints * n.joints)) mask.push_back(value > 0.4f);
+  std::vector<int64_t> slots;
+  for (int source = 0; source < n.sources(); ++source) slots.push_back(source % n.window);
+  auto projected = random<T>(n.nodes() * scalars), grad_scalars = unwritten<T>(projected.size());
+  const auto shares = random<float>(n.joints), scores = random<float>(parts * heads * edges);
+  const auto totals = random<float>(n.clips * n.joints * scalars), bias = random<float>(n.heads);
+  const auto prior = random<float>(n.heads * edges);
+  auto gates = unwritten<float>(heads * n.sources()), logits = gates;
+  auto probabilities = unwritten<float>(heads * edges), parameters = unwritten<float>(heads * (edges + 1));
+  auto sums = unwritten<float>(heads * (n.joints + n.window));
+  auto along = unwritten<T>(heads * n.joints * pitch), grad_along = along, grad_against = along;
+  auto against = unwritten<T>(n.clips * n.joints * round_up(n.sources() * n.heads, kGraphAlignment));
+
+  const Queue queue{n.element, nullptr};
+  Attention a{n.clips, n.frames, n.joints, n.heads, n.window, 0.5f, {projected.data(), n.joints, scalars},
+              scalars, reinterpret_cast<const bool*>(mask.data()), shares.data(), slots.data(), gates.data(),
+              probabilities.data()};
+  graph_forward(queue, a, parts, scores.data(), totals.data(), bias.data(), prior.data(),
+                {along.data(), against.data()});
+  graph_backward(queue, a, parts, scores.data(), {parameters.data(), logits.data(), sums.data()},
+                 {grad_along.data(), grad_against.data()});
+  a.scalars.data = grad_scalars.data();
+  scalar_gradients(queue, a, sums.data());
+  found["along"] = widened(along), found["against"] = widened(against);
+  found["grad_along"] = widened(grad_along), found["grad_against"] = widened(grad_against);
+  found["grad_prior"] = widened(parameters), found["grad_scalars"] = widened(grad_scalars);
 }
 
 template <class T>
-Arrays run_kernels(const Case& test, const Inputs& in, const Array& queries, const Array& pad,
-                   bool per_frame) {
-  const Sizes& n = test.sizes;
-  const Problem p{test.element, n.clips, n.frames, n.joints, n.heads, n.window, test.tf32, nullptr};
-  Array transposed(in.weight.size());
-  for (int i = 0; i < n.outputs * n.heads * n.inputs; ++i) {
-    const int c = i % n.inputs, s = i / n.inputs % n.heads, o = i / n.inputs / n.heads;
-    transposed[(c * n.heads + s) * n.outputs + o] = in.weight[i];
-  }
-  const auto x = narrow<T>(in.x), query = narrow<T>(queries), key = narrow<T>(in.key),
-             query_pad = narrow<T>(pad);
-  const auto weight = narrow<T>(in.weight), weight_back = narrow<T>(transposed),
-             grad_y = narrow<T>(in.grad_y);
-  const auto gate = narrow<float>(in.gate), prior = narrow<float>(in.prior), bias = narrow<float>(in.bias);
-  const std::vector<char> mask(in.mask.begin(), in.mask.end());
-  const Attention attention{query.data(), key.data(),   query_pad.data(),
-                            gate.data(),  prior.data(), reinterpret_cast<const bool*>(mask.data()),
-                            n.head_width};
-  const Projection forward{x.data(), weight.data(), n.inputs, n.outputs};
-  const Projection backward{grad_y.data(), weight_back.data(), n.outputs, n.inputs};
+void run_norm(const Case& n, Arrays& found) {
+  constexpr int parts = 5;
+  const auto x = random<T>(n.nodes() * n.channels);
+  const auto weight = random<float>(n.channels);
+  const std::vector<float> counts(n.clips, 2);
+  auto mean = weight, variance = weight, statistics = unwritten<float>(2 * n.channels);
+  auto sums = unwritten<float>(parts * 2 * n.channels), parameters = unwritten<float>(3 * n.channels);
+  auto y = unwritten<T>(x.size()), inner = y, grad_x = y;
+  std::vector<uint8_t> signs(round_up(n.channels, kNormTile) * n.nodes() / norm_vector(n.channels, sizeof(T)));
+  int64_t batches = 0;
 
-  Arrays out;
-  const auto run_mix = [&](const auto& graph) {
-    constexpr int parts = 2;
-    auto y = unwritten<T>(grad_y.size()), grad_x = unwritten<T>(x.size());
-    auto partial_sums = unwritten<float>(parts * weight.size());
-    mix(p, graph, forward, bias.data(), false, y.data());
-    mix(p, graph, backward, nullptr, true, grad_x.data());
-    weight_gradient(p, graph, forward, grad_y.data(), parts, partial_sums.data());
-    out["y"] = widened(y);
-    out["grad_x"] = widened(grad_x);
-    out["grad_weight"] = summed(partial_sums, 1, weight.size());
-  };
-  auto grad_graph = unwritten<float>(n.clips * prior.size());
-  graph_gradient(p, forward, grad_y.data(), grad_graph.data());
-  out["grad_prior"] = summed(grad_graph, 1, prior.size());
-
-  if (per_frame) {
-    auto log_normaliser = unwritten<float>(n.frames * gate.size());
-    std::vector<float> grad_gate(log_normaliser.size()), grad_query(in.padded_query.size()),
-        grad_key(key.size());
-    frame_normalisers(p, attention, log_normaliser.data());
-    const FrameGraph graph{attention, log_normaliser.data()};
-    run_mix(graph);
-    frame_backward(p, graph, forward, grad_y.data(), grad_gate.data(), grad_query.data(), grad_key.data());
-    out["grad_gate"] = summed(grad_gate, n.clips, n.heads * n.rows());
-    out["grad_query"] = widened(grad_query);
-    out["grad_key"] = widened(grad_key);
-  } else {
-    auto probability = unwritten<float>(grad_graph.size()), graph = probability, scratch = probability;
-    auto grad_gate = unwritten<float>(gate.size());
-    auto grad_query = unwritten<T>(in.padded_query.size()), grad_key = unwritten<T>(key.size());
-    graph_forward(p, attention, probability.data(), graph.data());
-    run_mix(ClipGraph{graph.data()});
-    graph_backward(p, attention, probability.data(), grad_graph.data(), scratch.data(), grad_gate.data(),
-                   grad_query.data(), grad_key.data());
-    out["grad_gate"] = widened(grad_gate);
-    out["grad_query"] = widened(grad_query);
-    out["grad_key"] = widened(grad_key);
-  }
-  return out;
+  const Queue queue{n.element, nullptr};
+  const Norm norm{x.data(), n.nodes(), n.channels,    parts,             counts.data(), n.clips,
+                  true,     0.1f,      weight.data(), statistics.data(), sums.data(),   signs.data()};
+  norm_moments(queue, norm, &batches);
+  norm_apply(queue, norm, {mean.data(), variance.data(), 0.1f, 1e-5f}, weight.data(), weight.data(), x.data(),
+             y.data());
+  norm_gradient_sums(queue, norm, y.data(), x.data(), inner.data());
+  norm_input_gradient(queue, norm, inner.data(), parameters.data(), grad_x.data());
+  found["y"] = widened(y), found["grad_x"] = widened(grad_x), found["grad_norm"] = widened(parameters);
+  found["running_mean"] = widened(mean), found["running_variance"] = widened(variance);
 }
 
-// What is wrong with the first result that is wrong, or nothing.
+// What is wrong with the first result that is wrong, or nothing. `allowed` is a share of the largest value.
 std::string compare(const Arrays& actual, const Arrays& expected, double allowed) {
   for (const auto& [name, values] : expected) {
     double largest = 1e-3;
@@ -184,24 +177,20 @@ std::string compare(const Arrays& actual, const Arrays& expected, double allowed
   return "";
 }
 
-// Both forms, in both schedules, which must agree to the last bit.
 std::string fault_in(const Case& test) {
-  std::string fault;
+  Arrays found[2], expected;
   with_element(test.element, [&](auto zero) {
     using T = decltype(zero);
-    Array query, query_pad;
-    const Inputs in = make_inputs<T>(test.sizes, query, query_pad);
-    for (const bool per_frame : {false, true}) {
-      const std::string form = per_frame ? "per frame: " : "per clip: ";
-      shim::descending = false;
-      const Arrays first = run_kernels<T>(test, in, query, query_pad, per_frame);
-      fault = compare(first, reference(test.sizes, in, per_frame ? 1 : test.sizes.frames), tolerance(test));
-      shim::descending = true;
-      if (fault.empty()) fault = compare(run_kernels<T>(test, in, query, query_pad, per_frame), first, 0);
-      if (!fault.empty()) return void(fault = form + fault);
+    for (const bool descending : {false, true}) {
+      shim::descending = descending;
+      for (const bool joined : {false, true}) run_products<T>(test, joined, found[descending], expected);
+      run_graph<T>(test, found[descending]);
+      run_norm<T>(test, found[descending]);
     }
   });
-  return fault;
+  const double allowed = test.element == Element::float32 ? 5e-6 : test.element == Element::bfloat16 ? 2e-2 : 3e-3;
+  const std::string fault = compare(found[0], expected, allowed);
+  return fault.empty() ? compare(found[1], found[0], 0) : fault;
 }
 
 bool passes(const Case& test) {

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from fedgraph.bench import flops
-from fedgraph.bench.eager_freqmixformer import EagerFreqMixFormer
+from fedgraph.bench.eager_freqmixformer import EagerBlock, EagerFreqMixFormer
 from fedgraph.bench.eager_stgat import EagerSTGAT
 from fedgraph.bench.measure import OURS, Variant, Workload
 from fedgraph.bench.shapes import PERSONS, Shape
@@ -54,10 +54,12 @@ def stgat(
     return Workload(_variants(model, clips, dtype, baselines), work, dtype)
 
 
-def freqmixformer(shape: Shape, size: str, *, dtype: torch.dtype = torch.float32) -> Workload:
+def freqmixformer(
+    shape: Shape, size: str, *, dtype: torch.dtype = torch.float32, baselines: Sequence[str] = ()
+) -> Workload:
     model = FreqMixFormer(shape.layout, CLASSES, size, num_frames=shape.frames, backend=shape.backend)
     work = flops.freqmixformer(model.architecture, shape.sequences, shape.frames, shape.joints)
-    return Workload(_variants(model, _clips(shape), dtype, baselines=()), work, dtype)
+    return Workload(_variants(model, _clips(shape), dtype, baselines), work, dtype)
 
 
 def _clips(shape: Shape) -> Tensor:
@@ -70,14 +72,14 @@ def _variants(
     baseline = eager_twin(model).to(clips.device)
     batch = Batch.from_data_list([SkeletonGraph.from_array(clip, model.layout) for clip in clips.cpu()])
     step = partial(
-        _training_step, labels=torch.randint(CLASSES, (len(clips),), device=clips.device), dtype=dtype
+        training_step, labels=torch.randint(CLASSES, (len(clips),), device=clips.device), dtype=dtype
     )
     variants = {"eager": step(baseline, clips)}
     variants |= {name: step(BASELINES[name](copy.deepcopy(baseline)), clips) for name in baselines}
     return variants | {OURS: step(model.to(clips.device), batch.to(clips.device))}
 
 
-def _training_step(model: nn.Module, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype) -> Variant:
+def training_step(model: nn.Module, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype) -> Variant:
     parameters = list(model.parameters())
     # The rate is small so that a few steps on random labels cannot lead to infinities or subnormals.
     optimiser = torch.optim.SGD(parameters, 1e-4, momentum=0.9, nesterov=True, weight_decay=5e-4, fused=True)
@@ -103,7 +105,11 @@ def _channels_last(model: nn.Module) -> nn.Module:
 
 def _compiled(model: nn.Module) -> nn.Module:
     """Block by block, so that blocks of one shape share their compiled code."""
-    for block in model.get_submodule("graph_layers").children():
+    if isinstance(model, EagerSTGAT):
+        blocks = list(model.graph_layers.children())
+    else:
+        blocks = [module for module in model.children() if isinstance(module, EagerBlock)]
+    for block in blocks:
         block.compile(fullgraph=True, dynamic=False)
     return model
 

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from fedgraph.data.transfer import host_copy, upload
+from fedgraph.ops.backend import runs_fused_on_gpu
 from fedgraph.ops.derivatives import transforms_active
+from fedgraph.ops.indexing import select
 
 
 class Distinct(NamedTuple):
@@ -22,19 +24,25 @@ class Distinct(NamedTuple):
     counts: Tensor
     origins: Tensor
 
+    def keep(self, x: Tensor) -> Tensor:
+        """A row for each distinct sequence, from one for every sequence."""
+        return select(x, 0, self.kept)
+
     def expand(self, x: Tensor) -> Tensor:
         """A row for every sequence, from one for each distinct sequence."""
-        # On a GPU, the gradient of `index_select` adds repeated rows in any order. On a CPU, indexing's does.
-        return x.index_select(0, self.origins) if x.is_cpu else x[self.origins]
+        return select(x, 0, self.origins)
 
 
-def distinct_sequences(clips: Tensor, *, by_person: bool = False) -> Distinct | None:
+def distinct_sequences(clips: Tensor, backend: str, *, by_person: bool = False) -> Distinct | None:
     """Find what to compute of `[clips, persons, ...]`, or None to compute everything.
 
     `by_person` is for a model that treats the first and the second person differently.
     """
     # The input's derivatives differ between absent persons, and `vmap` and the compiler need fixed shapes.
     if clips.requires_grad or transforms_active() or torch.compiler.is_compiling():
+        return None
+    # Without its kernels, a GPU spends more on batch norm with counts than the shortcut saves.
+    if clips.is_cuda and not runs_fused_on_gpu(backend, clips):
         return None
     present = host_copy(clips).flatten(0, 1).flatten(1).any(dim=1)
     index = torch.arange(len(present), device=present.device)

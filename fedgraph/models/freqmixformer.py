@@ -100,13 +100,13 @@ class FreqMixFormer(SkeletonModel):
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
         frames, counts = clips.flatten(0, 1), None
-        if distinct := distinct_sequences(clips, by_person=True):
-            frames, counts = frames.index_select(0, distinct.kept), distinct.counts
+        if distinct := distinct_sequences(clips, self.backend, by_person=True):
+            frames, counts = distinct.keep(frames), distinct.counts
         frames = self.inputs(frames, counts)
         # The embedding has statistics for each person, so it needs them all.
         x = self._embed(frames if distinct is None else distinct.expand(frames))
         if distinct is not None:
-            x = x.index_select(0, distinct.kept)
+            x = distinct.keep(x)
         stages = []
         for index, block in enumerate(self.blocks):
             x = block(x, counts)

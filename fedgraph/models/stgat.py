@@ -99,8 +99,8 @@ class STGAT(SkeletonModel):
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
         sequences, counts = clips.flatten(0, 1), None
-        if distinct := distinct_sequences(clips):
-            sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
+        if distinct := distinct_sequences(clips, self.backend):
+            sequences, counts = distinct.keep(sequences), distinct.counts
         frames = self.inputs(sequences, counts)
         x = self._embed(frames, counts)
         for block in self.blocks:

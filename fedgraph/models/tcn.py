@@ -49,8 +49,8 @@ class TCN(SkeletonModel):
     def features(self, batch: Data) -> Tensor:
         clips = self.clips(batch)
         sequences, counts = clips.flatten(0, 1), None
-        if distinct := distinct_sequences(clips):
-            sequences, counts = sequences.index_select(0, distinct.kept), distinct.counts
+        if distinct := distinct_sequences(clips, self.backend):
+            sequences, counts = distinct.keep(sequences), distinct.counts
         pooled = self.readout(self.joint_features(sequences, counts), counts).to(clips.dtype)
         if distinct:
             pooled = distinct.expand(pooled)

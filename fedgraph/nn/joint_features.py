@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedgraph.nn.norm import BatchNormAct
+from fedgraph.ops.indexing import select
 from fedgraph.skeleton import Layout
 
 # In squared torso lengths. It keeps the norm from enlarging the jitter of a joint that never moves.
@@ -45,7 +46,7 @@ class JointFeatures(nn.Module):
 
     def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
         """`counts[b]` says how many identical sequences `x[b]` stands for."""
-        bones = x - x.index_select(2, self.parents)
+        bones = x - select(x, 2, self.parents)
         velocity = x - torch.cat([x[:, :1], x[:, :-1]], dim=1)
         parts = [
             x - x[:, :, self.root : self.root + 1],

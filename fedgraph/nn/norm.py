@@ -5,6 +5,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from fedgraph.ops import batch_norm_act
 from fedgraph.ops.backend import check_backend
+from fedgraph.ops.dense.settings import NormSettings
 
 
 class BatchNormAct(_BatchNorm):
@@ -27,21 +28,22 @@ class BatchNormAct(_BatchNorm):
 
     def forward(self, x: Tensor, residual: Tensor | None = None, counts: Tensor | None = None) -> Tensor:
         """`counts[b]` says how many identical entries of the batch `x[b]` stands for."""
-        if self.training:
-            self.num_batches_tracked.add_(1)
-        return batch_norm_act(
-            x,
-            self.weight,
-            self.bias,
+        settings = self.settings(counts)._asdict()
+        return batch_norm_act(x, self.weight, self.bias, residual=residual, backend=self.backend, **settings)
+
+    def settings(self, counts: Tensor | None) -> NormSettings:
+        """The arguments of the next call that take no gradient."""
+        batches = self.num_batches_tracked
+        momentum = 1 / (int(batches) + 1) if self.momentum is None else self.momentum
+        return NormSettings(
             self.running_mean,
             self.running_var,
-            residual=residual,
-            counts=counts,
-            training=self.training,
-            momentum=1 / max(int(self.num_batches_tracked), 1) if self.momentum is None else self.momentum,
-            eps=self.eps,
-            slope=self.slope,
-            backend=self.backend,
+            batches,
+            counts,
+            self.training,
+            momentum,
+            self.eps,
+            self.slope,
         )
 
     def extra_repr(self) -> str:

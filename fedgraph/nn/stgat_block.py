@@ -1,6 +1,7 @@
 """The embedding and the residual block of STGAT (https://arxiv.org/abs/2208.08599)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 from fedgraph.nn.norm import BatchNormAct
 from fedgraph.nn.stgat_conv import STGATConv
 from fedgraph.nn.temporal_conv import Pointwise, TemporalConv
-from fedgraph.ops import pointwise
+from fedgraph.ops import pointwise, stgat_block
+from fedgraph.ops.backend import runs_fused_on_gpu
+from fedgraph.ops.block.layers import Layer, Plan
 
 SLOPE = 0.1
 
@@ -89,9 +92,26 @@ class STGATBlock(nn.Module):
 
     def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
         """`counts[b]` says how many identical sequences `x[b]` stands for."""
+        attention = self.attention
+        whole = not attention.per_frame and attention.prior.dtype == torch.float32
+        if whole and runs_fused_on_gpu(attention.backend, x):
+            return self._as_one_operator(x, counts)
         hidden = self.attention_norm(self.attention(x), self._residual(0, x, counts), counts)
         hidden = self.feed_forward_norm(self.feed_forward(hidden), self._residual(1, x, counts), counts)
         return self.temporal_norm(self.temporal(hidden), self._residual(2, hidden, counts), counts)
+
+    def _as_one_operator(self, x: Tensor, counts: Tensor | None) -> Tensor:
+        pairs: list[tuple[Any, Any]] = [
+            (self.attention.output, self.attention_norm),
+            (self.feed_forward, self.feed_forward_norm),
+            (self.temporal, self.temporal_norm),
+            *((shortcut.conv, shortcut.norm) for shortcut in self.shortcuts),
+        ]
+        layers = [Layer(conv.weight, conv.bias, norm.weight, norm.bias) for conv, norm in pairs]
+        strides, norms = [conv.stride for conv, _ in pairs], [norm.settings(counts) for _, norm in pairs]
+        return stgat_block(
+            x, self.attention._weights(), layers, Plan(self.attention._wiring(), strides, norms)
+        )
 
     def _residual(self, index: int, x: Tensor, counts: Tensor | None) -> Tensor:
         return self.shortcuts[index](x, counts) if len(self.shortcuts) else x

@@ -1,15 +1,15 @@
 """The attention layer of STGAT."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
-from fedgraph.ops import frame_attention, window_graph, window_mix
+from fedgraph.ops import attention_layer, frame_attention, window_graph, window_mix
 from fedgraph.ops.attention import reference
-from fedgraph.ops.backend import check_backend
+from fedgraph.ops.attention.layer import Weights, Wiring
+from fedgraph.ops.backend import check_backend, runs_fused_on_gpu
 from fedgraph.skeleton.topology import adjacency, hop_distances
 
 GATE_INDICES = ("reference", "slot")
@@ -103,7 +103,11 @@ class STGATConv(nn.Module):
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Attend within each sequence of `num_frames` frames, and on request return the graphs too."""
         sequences = as_sequences(x, num_frames, self.num_joints, self.in_channels)
-        query, key, gate = self.query(sequences), self.key(sequences), self._gates(sequences)
+        if runs_fused_on_gpu(self.backend, sequences) and not (self.per_frame or return_attention_weights):
+            out = attention_layer(sequences, self._weights(), self._wiring())
+            return out.view(*x.shape[:-1], self.out_channels)
+        query, key = self.query(sequences), self.key(sequences)
+        gate = reference.gates(sequences, self.gate.weight, self.gate.bias, self._wiring())
         scores = query, key, self.query.bias, gate, self.prior, self.mask
         projection = self.output.weight, self.output.bias
         if self.per_frame:
@@ -120,18 +124,14 @@ class STGATConv(nn.Module):
         sizes = f"num_joints={self.num_joints}, heads={self.heads}, window={self.window}"
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, {sizes})"
 
-    def _gates(self, x: Tensor) -> Tensor:
-        """The gate of each source, `[B, S, τN]`. All before its sigmoid is linear, so the means go first."""
-        frames, reach = x.size(1), self.window // 2
-        shifts = torch.arange(-reach, reach + 1, device=x.device).unsqueeze(1)
-        centres = torch.arange(frames, device=x.device) - shifts
-        in_slot = ((centres >= 0) & (centres < frames)).to(x.dtype).expand(x.size(0), -1, -1)
-        slot_means = torch.bmm(in_slot, x.flatten(2)).unflatten(2, x.shape[2:]).to(self.prior.dtype) / frames
-        neighbourhood = F.linear(self.joint_shares @ slot_means[:, reach], self.gate.weight, self.gate.bias)
-        contrast = neighbourhood.unsqueeze(1) - slot_means.mean(2)
-        groups = self.heads if self.in_channels % self.heads == 0 else 1
-        gates = contrast.unflatten(2, (groups, self.in_channels // groups)).mean(3).sigmoid()
-        return gates.transpose(1, 2).expand(-1, self.heads, -1).index_select(2, self.gate_slots)
+    def _wiring(self) -> Wiring:
+        return Wiring(self.mask, self.joint_shares, self.gate_slots)
+
+    def _weights(self) -> Weights:
+        query, key, gate, output = (
+            (layer.weight, layer.bias) for layer in (self.query, self.key, self.gate, self.output)
+        )
+        return Weights(*query, *key, *gate, self.prior, *output)
 
 
 def _ring_masks(edge_index: Tensor, joints: int, heads: int) -> Tensor:

@@ -7,7 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+#: The activations' dtype in each precision.
+PRECISIONS = {"fp32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _HALVES = (torch.bfloat16, torch.float16)
+
+
+def precision_of(activation: Tensor) -> str:
+    """The precision in which a GPU multiplies `activation`, TF32 aside."""
+    lowered = activation.dtype == torch.float32 and torch.is_autocast_enabled("cuda")
+    dtype = torch.get_autocast_dtype("cuda") if lowered else activation.dtype
+    return {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(dtype, "fp32")
 
 
 def autocast(activation: Tensor) -> Tensor:

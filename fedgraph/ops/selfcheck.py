@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fedgraph import ops
+from fedgraph.ops import gpu_trial
 from fedgraph.ops.attention import trial
 
 Operator = Callable[..., Tensor]
@@ -38,9 +39,11 @@ _CPU_OPERATORS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]
 
 def largest_error(device: torch.device, dtype: torch.dtype) -> float:
     """The largest error of an output or gradient in `dtype`, against the reference in float64."""
+    if device.type == "cuda":
+        return gpu_trial.largest_error(trial.Sizes(), device, dtype)
     normal = partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
     errors = [trial.attention_error(trial.make_inputs(trial.Sizes(), device, dtype))]
-    for operator, activations, others in _CPU_OPERATORS if device.type == "cpu" else []:
+    for operator, activations, others in _CPU_OPERATORS:
         inputs = [normal(shape).to(dtype) for shape in activations] + [normal(shape) for shape in others]
         exact = _results(operator, [value.double() for value in inputs], "reference")
         errors.append(trial.relative_error(_results(operator, inputs, "fused"), exact))

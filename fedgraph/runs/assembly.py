@@ -35,9 +35,9 @@ class Backend:
     local: str = "reference"
 
     @classmethod
-    def on(cls, device: torch.device, requested: str) -> Self:
-        name = resolve_backend(requested, device)
-        reason = None if requested == "reference" else fallback_reason(device)
+    def on(cls, device: torch.device, requested: str, precision: str) -> Self:
+        name = resolve_backend(requested, device, precision)
+        reason = None if requested == "reference" else fallback_reason(device, precision)
         return cls(name, reason, name.partition("-")[0])
 
 

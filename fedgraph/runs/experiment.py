@@ -53,7 +53,7 @@ class Experiment(Run):
             duplicates=data.duplicates.tolist(),
             warnings=data.notices,
         )
-        run = assemble(config, description, Backend.on(device, config.backend))
+        run = assemble(config, description, Backend.on(device, config.backend, config.precision))
         held = _pooled(config, held) if run.method.pools_data else held
         return cls(run.config, run.setup, run.method, held, device)
 

@@ -22,6 +22,7 @@ from fedgraph.training.task import Task
 from fedgraph.training.trainer import Trainer
 
 CLASSES, INPUTS, WIDTH = 3, 6, 8
+CPU = torch.device("cpu")
 RECIPE = TrainConfig(rounds=3, batch_size=4, lr=0.05, schedule="step")
 
 
@@ -107,14 +108,14 @@ class History:
         return weights
 
 
-def simulate(method_class, clients=None, task=None, federation=None, tamper=None, **settings):
+def simulate(method_class, clients=None, task=None, federation=None, tamper=None, device=CPU, **settings):
     """Run all of the task's rounds. `tamper(request, response)` may replace a response."""
     clients, task = clients or toy_clients(9, 14, 20), task or toy_task()
     training = sum(not data.client.unseen for data in clients)
     resolved = method_class.resolve(build(method_class.Settings, settings), task.train.rounds, training)
     # The halves are separate objects, and messages cross as bytes, as they do between machines.
     server, history = method_class(resolved, task), History()
-    host = ClientHost(method_class(resolved, task), ModelPool(task, torch.device("cpu")), clients)
+    host = ClientHost(method_class(resolved, task), ModelPool(task, device), clients)
 
     def serve(request):
         response = host.serve(replace(request, message=decode(encode(request.message))))

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include <algorithm>
 #include <map>
 
 #include "simulator.h"
@@ -21,9 +20,6 @@
 struct uint3 {
   unsigned x, y, z;
 };
-struct alignas(16) uint4 {
-  unsigned x, y, z, w;
-};
 struct dim3 {
   unsigned x;
   explicit dim3(unsigned size = 1) : x(size) {}
@@ -31,19 +27,9 @@ struct dim3 {
 extern uint3 threadIdx, blockIdx;
 
 inline int min(int a, int b) { return a < b ? a : b; }
-
-template <class T>
-T __shfl_sync(unsigned mask, T value, int source_lane) {
-  if (mask != 0xffffffffu) shim::fail("only shuffles of a whole warp are simulated");
-  shim::exchange().a[threadIdx.x % shim::kLanes] = __builtin_bit_cast(float, value);
-  shim::collective([](shim::Exchange& all) { std::copy_n(all.a, shim::kLanes, all.result); });
-  return __builtin_bit_cast(T, shim::exchange().result[source_lane]);
-}
-
-template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int step) {
-  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % shim::kLanes) ^ step);
-}
+inline int max(int a, int b) { return a > b ? a : b; }
+inline float __uint_as_float(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+inline uint32_t __float_as_uint(float value) { return __builtin_bit_cast(uint32_t, value); }
 
 enum cudaError_t { cudaSuccess, cudaErrorInvalidValue };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };

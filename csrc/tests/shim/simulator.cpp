@@ -34,6 +34,7 @@ enum class State { ready, at_warp, at_block, finished };
 
 struct Copy {
   void* destination;
+  size_t group;
   unsigned char bytes[16];
 };
 
@@ -44,7 +45,7 @@ struct Fiber {
   int barrier_line;
   void (*operation)(Exchange&);
   std::vector<Copy> copies;
-  size_t committed;
+  size_t committed;  // groups
 };
 
 Fiber fibers[1024];
@@ -183,28 +184,26 @@ void require_shared(const void* pointer) {
   if (pointer < dynamic_shared || pointer >= dynamic_shared + kSharedCapacity) fail("not in shared memory");
 }
 
-void start_copy(void* destination, const void* source, size_t bytes) {
-  Copy copy{destination, {}};
-  if (bytes != sizeof copy.bytes) fail("only 16-byte copies are simulated");
-  if ((reinterpret_cast<uintptr_t>(destination) | reinterpret_cast<uintptr_t>(source)) % bytes != 0) {
+void start_copy(void* destination, const void* source) {
+  Copy copy{destination, current->committed, {}};
+  if ((reinterpret_cast<uintptr_t>(destination) | reinterpret_cast<uintptr_t>(source)) % sizeof copy.bytes) {
     fail("a misaligned copy");
   }
   require_shared(destination);
-  std::memcpy(copy.bytes, source, sizeof copy.bytes);
+  if (source) std::memcpy(copy.bytes, source, sizeof copy.bytes);
   std::memset(destination, kNotANumber, sizeof copy.bytes);
   current->copies.push_back(copy);
 }
 
-void commit_copies() { current->committed = current->copies.size(); }
+void commit_copies() { ++current->committed; }
 
-void finish_copies() {
+void finish_copies(size_t groups_left) {
   auto& copies = current->copies;
-  const auto end = copies.begin() + static_cast<ptrdiff_t>(current->committed);
-  for (auto copy = copies.begin(); copy != end; ++copy) {
+  auto copy = copies.begin();
+  for (; copy != copies.end() && copy->group + groups_left < current->committed; ++copy) {
     std::memcpy(copy->destination, copy->bytes, sizeof copy->bytes);
   }
-  copies.erase(copies.begin(), end);
-  current->committed = 0;
+  copies.erase(copies.begin(), copy);
 }
 
 }  // namespace shim

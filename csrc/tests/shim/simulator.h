@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -35,18 +36,21 @@ void warp_barrier(Site);
 
 // What the lanes of a warp hand to a collective operation, and get back.
 struct Exchange {
-  float a[256], b[256], c[256];
-  float result[256];
+  const void* rows[kLanes];
+  uint32_t a[kLanes][4], b[kLanes][2];
+  float c[kLanes][4];
+  uint32_t result[kLanes][4];
 };
 Exchange& exchange();
 
 // Waits for all 32 lanes to ask for the same operation, which then runs once.
 void collective(void (*operation)(Exchange&));
 
-// The destination holds NaNs until the thread has committed the copy and waited for it.
-void start_copy(void* destination, const void* source, size_t bytes);
+// A copy of 16 bytes, or of zeros if `source` is null. The destination holds NaNs until the thread has
+// committed the copy and waited for it.
+void start_copy(void* destination, const void* source);
 void commit_copies();
-void finish_copies();
+void finish_copies(size_t groups_left);
 
 void require_shared(const void* pointer);
 

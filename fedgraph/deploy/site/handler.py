@@ -167,7 +167,9 @@ class Site:
         )
         path = options.out or self._folder.runs / _folder_name(config, plan)
         pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)
-        run = assemble(config, description, Backend.on(self._device, config.backend), pretrained)
+        run = assemble(
+            config, description, Backend.on(self._device, config.backend, config.precision), pretrained
+        )
         site_run = SiteRun(path, run.config, run.setup, sent)
         log.info(
             f"{config.method['name']}, with {data.client.train_clips} training and {data.client.test_clips} "

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fedgraph.errors import InputError
+from fedgraph.ops.attention.layer import Weights, Wiring
 from fedgraph.ops.checks import accumulation_dtype, activations, expect
 
 
@@ -44,6 +45,19 @@ def frame_attention(
     window_graph(query, key, query_pad, gate, prior, mask)
     expect("query", query, (*x.shape[:3], query.size(3)), x.dtype, x)
     _projection(x, prior.size(0), weight, bias)
+
+
+def attention_layer(x: Tensor, weights: Weights, wiring: Wiring) -> None:
+    _, _, joints, channels = activations("x", x)
+    heads, sources = _graph_sizes("prior", weights.prior, 3, joints)
+    width, wide = len(weights.query) // heads * heads, accumulation_dtype(x.dtype)
+    shapes = [(width, channels), (width,)] * 2 + [(channels, channels), (channels,), (heads, sources, joints)]
+    for name, tensor, shape in zip(Weights._fields, weights, shapes, strict=False):
+        expect(name, tensor, shape, wide, x)
+    _projection(x, heads, weights.output, weights.output_bias)
+    expect("mask", wiring.mask, (heads, joints, joints), torch.bool, x)
+    expect("joint_shares", wiring.joint_shares, (joints,), wide, x)
+    expect("gate_slots", wiring.gate_slots, (sources,), torch.int64, x)
 
 
 def _graph_sizes(name: str, graph: Tensor, dims: int, joints: int) -> tuple[int, int]:

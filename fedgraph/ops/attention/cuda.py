@@ -1,238 +1,161 @@
-"""The attention operators on a GPU: allocation and the small sums around the kernels of `csrc/cuda`."""
+"""STGAT's attention on a GPU: cuBLAS for the projections, and `csrc/cuda` for all between them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-import fedgraph.ops.attention.library  # noqa: F401  (defines the operators)
-from fedgraph.errors import InputError
-from fedgraph.ops.attention import checks
-from fedgraph.ops.build.loader import load_extension
-from fedgraph.ops.checks import accumulation_dtype, activations, expect
+from fedgraph.ops.attention import reference
+from fedgraph.ops.attention.layer import Weights, Wiring
+from fedgraph.ops.attention.projection import Projection, pad_runs, padded
+from fedgraph.ops.cuda import Gpu, aligned, converted, launching, save, saved
+from fedgraph.ops.derivatives import backward_is_differentiated, reference_gradients
 
-# The weight's gradient is summed in parts, enough to fill a GPU. Their number depends on shapes alone,
+# A sum over frames is taken in parts, to fill a large GPU. Their number follows from the shapes alone,
 # which keeps the order of the sum fixed.
-_MOST_PARTS = 128
-_PARTIAL_SUMS = 2**22
+_WANTED_BLOCKS = 256
+_SHORTEST_PART = 512
+
+#: Up to two tensors that are added to a result as it is written.
+Addends = tuple[Tensor | None, Tensor | None]
 
 
-def uses_tf32() -> bool:
-    """Whether the user lets float32 matrix products round their factors to TF32."""
-    return torch.backends.cuda.matmul.fp32_precision == "tf32"
+class Kept(NamedTuple):
+    """What the backward pass reads. `mixed` is Z, with a row for each node."""
+
+    x: Tensor
+    matrix: Tensor
+    output: Tensor
+    projected: Tensor
+    gates: Tensor
+    probabilities: Tensor
+    against: Tensor
+    mixed: Tensor
 
 
-def window_graph(
-    query: Tensor, key: Tensor, query_pad: Tensor, gate: Tensor, prior: Tensor, mask: Tensor
-) -> tuple[Tensor, Tensor]:
-    checks.window_graph(query, key, query_pad, gate, prior, mask)
-    graph, probabilities = (prior.new_empty(query.size(0), *prior.shape) for _ in range(2))
-    with _launching(query, prior) as (kernels, problem):
-        attention = _attention(kernels, query, key, query_pad, gate, prior, mask)
-        kernels.graph_forward(problem, attention, probabilities, graph)
-    return graph, probabilities
+class Attention:
+    """One layer's launches, forward and backward. The output's bias is left to the caller."""
 
+    def __init__(self, gpu: Gpu, weights: Weights, wiring: Wiring) -> None:
+        self._kernels, self._queue = gpu
+        self._weights, self._wiring, self._projection = weights, wiring, Projection(weights)
+        self._heads, self._sources, self._joints = weights.prior.shape
+        self._window = self._sources // self._joints
 
-def window_graph_backward(
-    grad: Tensor,
-    query: Tensor,
-    key: Tensor,
-    query_pad: Tensor,
-    gate: Tensor,
-    probabilities: Tensor,
-    mask: Tensor,
-) -> tuple[Tensor, ...]:
-    grad_prior = grad.sum(0).contiguous()
-    checks.window_graph(query, key, query_pad, gate, grad_prior, mask)
-    for name, tensor in (("grad", grad), ("probabilities", probabilities)):
-        expect(name, tensor, (query.size(0), *grad_prior.shape), gate.dtype, query)
-    grad_query = query.new_empty(_padded_shape(query, grad))
-    grad_key, grad_gate, scratch = (tensor.new_empty(tensor.shape) for tensor in (key, gate, grad))
-    with _launching(query, grad) as (kernels, problem):
-        attention = _attention(kernels, query, key, query_pad, gate, None, mask)
-        kernels.graph_backward(
-            problem,
-            attention,
-            _packed(probabilities),
-            _packed(grad),
-            scratch,
-            grad_gate,
-            grad_query,
-            grad_key,
+    def matrices(self) -> list[Tensor]:
+        """The matrices of the first and the last product, which `forward` takes in its input's dtype."""
+        return [self._projection.matrix(), pad_runs(self._weights.output, 1, self._heads)]
+
+    def forward(self, x: Tensor, matrix: Tensor, output: Tensor) -> tuple[Tensor, Kept]:
+        x, prior = aligned(pad_runs(x, 3)), self._weights.prior.contiguous()
+        clips, heads, joints, sources = len(x), self._heads, self._joints, self._sources
+        projected = F.linear(x, matrix)
+        query, key, scalars = self._projection.split(projected)
+        scores, totals = self._correlate(query, key, heads), scalars.sum(1, dtype=torch.float32)
+        gates, probabilities = (prior.new_empty(clips, heads, *rows, sources) for rows in ((), (joints,)))
+        along = x.new_empty(clips, 1, joints * heads, padded(sources))
+        against = x.new_empty(clips, 1, joints, padded(sources * heads))
+        inputs = self._scale(x), scalars, scores, totals, self._projection.gate_bias(), prior
+        self._kernels.graph_forward(self._queue, self._wiring, *inputs, gates, probabilities, along, against)
+        mixed = x.new_empty(*x.shape[:3], heads * x.size(3))
+        self._aggregate(along, x, self._by_head(mixed))
+        return F.linear(mixed, output), Kept(
+            x, matrix, output, projected, gates, probabilities, against, mixed
         )
-    grad_query, grad_pad = _split_padding(grad_query, query)
-    return grad_query, grad_key, grad_pad, grad_gate, grad_prior
 
+    def backward(
+        self, grad: Tensor, kept: Kept, addends: Addends = (None, None)
+    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        """The gradients of x, of the two matrices, and of each head's prior and gate bias together.
 
-def window_mix(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    checks.window_mix(x, graph, weight, bias)
-    with _launching(x, graph) as (kernels, problem):
-        return _mix(kernels, problem, kernels.ClipGraph(_packed(graph)), x, weight, bias)
+        `addends` are other gradients of x. The first is overwritten.
+        """
+        grad_mixed = self._by_head(grad @ kept.output)
+        grad_projected, grad_heads = self._through_graph(self._correlate(kept.x, grad_mixed, 1), kept)
+        first, second = (None if addend is None else aligned(pad_runs(addend, 3)) for addend in addends)
+        if first is None:
+            first = grad_projected @ kept.matrix
+        else:
+            first.flatten(0, 2).addmm_(grad_projected.flatten(0, 2), kept.matrix)
+        grad_x = torch.empty_like(kept.x)
+        self._aggregate(kept.against, grad_mixed, grad_x, addends=(first, second))
+        pairs = (grad_projected, kept.x), (grad, kept.mixed)
+        grad_matrices = [outputs.flatten(0, 2).t() @ inputs.flatten(0, 2) for outputs, inputs in pairs]
+        return grad_x[..., : self._projection.channels], grad_matrices, grad_heads
 
-
-def window_mix_backward(grad: Tensor, x: Tensor, graph: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    grad_bias = _bias_gradient(grad, x, weight)
-    checks.window_mix(x, graph, weight, grad_bias)
-    with _launching(x, graph) as (kernels, problem):
-        edges = kernels.ClipGraph(_packed(graph))
-        return *_mix_backward(kernels, problem, edges, grad, x, weight, graph.shape), grad_bias
-
-
-def frame_attention(
-    x: Tensor,
-    query: Tensor,
-    key: Tensor,
-    query_pad: Tensor,
-    gate: Tensor,
-    prior: Tensor,
-    mask: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-) -> Tensor:
-    checks.frame_attention(x, query, key, query_pad, gate, prior, mask, weight, bias)
-    with _launching(x, prior) as (kernels, problem):
-        edges = _frame_graph(kernels, problem, query, key, query_pad, gate, prior, mask)
-        return _mix(kernels, problem, edges, x, weight, bias)
-
-
-def frame_attention_backward(
-    grad: Tensor,
-    x: Tensor,
-    query: Tensor,
-    key: Tensor,
-    query_pad: Tensor,
-    gate: Tensor,
-    prior: Tensor,
-    mask: Tensor,
-    weight: Tensor,
-) -> tuple[Tensor, ...]:
-    grad_bias = _bias_gradient(grad, x, weight)
-    checks.frame_attention(x, query, key, query_pad, gate, prior, mask, weight, grad_bias)
-    grad, x, weight = _packed(grad), _packed(x), _packed(weight.to(x.dtype))
-    grad_gate = gate.new_zeros(*x.shape[:2], *gate.shape[1:])
-    grad_query, grad_key = gate.new_zeros(_padded_shape(query, prior)), gate.new_zeros(key.shape)
-    with _launching(x, prior) as (kernels, problem):
-        edges = _frame_graph(kernels, problem, query, key, query_pad, gate, prior, mask)
-        grad_x, grad_graph, grad_weight = _mix_backward(
-            kernels, problem, edges, grad, x, weight, (x.size(0), *prior.shape)
+    def weight_gradients(
+        self, grad_matrix: Tensor, grad_output: Tensor, grad_heads: Tensor, grad_bias: Tensor
+    ) -> Weights:
+        """From what `backward` gave, in float32."""
+        return Weights(
+            *self._projection.gradients(grad_matrix, grad_heads[:, -1]),
+            grad_heads[:, :-1].view_as(self._weights.prior),
+            grad_output.unflatten(1, (self._heads, -1))[..., : self._projection.channels].flatten(1),
+            grad_bias,
         )
-        kernels.frame_backward(
-            problem, edges, kernels.Projection(x, weight), grad, grad_gate, grad_query, grad_key
-        )
-    grad_query, grad_pad = _split_padding(grad_query, query)
-    grad_key = grad_key.to(key.dtype)
-    return grad_x, grad_query, grad_key, grad_pad, grad_gate.sum(1), grad_graph.sum(0), grad_weight, grad_bias
+
+    def _through_graph(self, grad_graph: Tensor, kept: Kept) -> tuple[Tensor, Tensor]:
+        clips, heads, joints, sources = kept.probabilities.shape
+        query, key, scalars = self._projection.split(kept.projected)
+        shares = grad_graph.new_empty(clips, heads, sources * joints + 1)
+        sums = grad_graph.new_empty(clips, heads, joints + self._window)
+        along, against = (query.new_empty(clips, heads, joints, padded(sources)) for _ in range(2))
+        inputs = scalars, kept.gates, kept.probabilities, grad_graph
+        outputs = shares, torch.empty_like(kept.gates), sums, along, against
+        self._kernels.graph_backward(self._queue, self._wiring, *inputs, *outputs)
+        grad_projected, scale = torch.empty_like(kept.projected), self._scale(query)
+        grad_query, grad_key, grad_scalars = self._projection.split(grad_projected)
+        self._aggregate(against, key, grad_query, scale)
+        self._aggregate(along, query, grad_key, scale)
+        self._kernels.scalar_gradients(self._queue, self._wiring, scale, sums, grad_scalars)
+        return grad_projected, shares.sum(0)
+
+    def _aggregate(
+        self, graph: Tensor, x: Tensor, out: Tensor, scale: float = 1.0, addends: Addends = (None, None)
+    ) -> None:
+        self._kernels.aggregate(self._queue, graph, x, self._window, scale, *addends, out)
+
+    def _correlate(self, sources: Tensor, targets: Tensor, groups: int) -> Tensor:
+        clips, frames, _, channels = sources.shape
+        parts = max(1, min(_WANTED_BLOCKS // (clips * groups), frames * channels // groups // _SHORTEST_PART))
+        sums = sources.new_empty(parts, clips, groups, targets.size(2), self._sources, dtype=torch.float32)
+        self._kernels.correlate(self._queue, sources, targets, self._window, sums)
+        return sums
+
+    def _by_head(self, mixed: Tensor) -> Tensor:
+        return mixed.view(*mixed.shape[:2], self._joints * self._heads, -1)
+
+    def _scale(self, x: Tensor) -> float:
+        return 1 / (x.size(1) * self._projection.head_width)
 
 
-def _current_stream() -> int:
-    return torch.cuda.current_stream().cuda_stream
+class AttentionLayer(torch.autograd.Function):
+    """`reference.attention_layer`, for float32 weights."""
 
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, wiring: Wiring, *parameters: Tensor) -> Tensor:
+        weights = Weights(*parameters)
+        with launching(x) as gpu:
+            attention = Attention(gpu, weights, wiring)
+            y, kept = attention.forward(x, *converted(attention.matrices(), x.dtype))
+        save(ctx, x, weights, wiring, kept)
+        return y + weights.output_bias.to(y.dtype)
 
-@contextmanager
-def _launching(x: Tensor, graph: Tensor) -> Iterator[tuple[ModuleType, Any]]:
-    """The kernels, and their description of the problem, on the device of `x` and its current stream."""
-    if x.dtype == torch.float64:
-        raise InputError("The CUDA kernels have no float64 form. Use float32, or backend 'reference'.")
-    heads, sources, joints = graph.shape[-3:]
-    with torch.cuda.device_of(x):
-        kernels = load_extension("cuda")
-        yield kernels, kernels.Problem(x, heads, sources // joints, uses_tf32(), _current_stream())
-
-
-def _packed(tensor: Tensor) -> Tensor:
-    """`tensor` as the kernels' 16-byte loads need it. A contiguous view may still start anywhere."""
-    tensor = tensor.contiguous()
-    return tensor.clone() if tensor.data_ptr() % 16 else tensor
-
-
-def _attention(
-    kernels: ModuleType,
-    query: Tensor,
-    key: Tensor,
-    query_pad: Tensor,
-    gate: Tensor,
-    prior: Tensor | None,
-    mask: Tensor,
-) -> Any:
-    tensors = query, key, query_pad.to(query.dtype), gate, prior, mask
-    return kernels.Attention(*(None if tensor is None else _packed(tensor) for tensor in tensors))
-
-
-def _frame_graph(
-    kernels: ModuleType,
-    problem: Any,
-    query: Tensor,
-    key: Tensor,
-    query_pad: Tensor,
-    gate: Tensor,
-    prior: Tensor,
-    mask: Tensor,
-) -> Any:
-    attention = _attention(kernels, query, key, query_pad, gate, prior, mask)
-    log_normaliser = gate.new_empty(*query.shape[:2], *gate.shape[1:])
-    kernels.frame_normalisers(problem, attention, log_normaliser)
-    return kernels.FrameGraph(attention, log_normaliser)
-
-
-def _mix(kernels: ModuleType, problem: Any, edges: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    y = x.new_empty(*x.shape[:3], weight.size(0))
-    projection = kernels.Projection(_packed(x), _packed(weight.to(x.dtype)))
-    kernels.mix(problem, edges, projection, _packed(bias), False, y)
-    return y
-
-
-def _mix_backward(
-    kernels: ModuleType,
-    problem: Any,
-    edges: Any,
-    grad: Tensor,
-    x: Tensor,
-    weight: Tensor,
-    graph_shape: tuple[int, ...],
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients of `x`, of each clip's graph and of `weight`."""
-    grad, x, weight = _packed(grad), _packed(x), _packed(weight.to(x.dtype))
-    projection = kernels.Projection(x, weight)
-    transposed = weight.unflatten(1, (-1, x.size(3))).transpose(0, 2).flatten(1)
-    parts = max(1, min(_MOST_PARTS, _PARTIAL_SUMS // weight.numel(), x.size(0) * x.size(1)))
-    grad_x = x.new_empty(x.shape)
-    grad_graph = x.new_empty(graph_shape, dtype=torch.float32)
-    partial_sums = grad_graph.new_empty(parts, *weight.shape)
-    kernels.mix(problem, edges, kernels.Projection(grad, _packed(transposed)), None, True, grad_x)
-    kernels.graph_gradient(problem, projection, grad, grad_graph)
-    kernels.weight_gradient(problem, edges, projection, grad, partial_sums)
-    return grad_x, grad_graph, partial_sums.sum(0)
-
-
-def _bias_gradient(grad: Tensor, x: Tensor, weight: Tensor) -> Tensor:
-    activations("x", x)
-    expect("grad", grad, (*x.shape[:3], *weight.shape[:1]), x.dtype, x)
-    return grad.sum((0, 1, 2), dtype=accumulation_dtype(x.dtype))
-
-
-def _padded_shape(query: Tensor, graph: Tensor) -> tuple[int, ...]:
-    clips, frames, joints, width = query.shape
-    return clips, frames + graph.size(-2) // joints - 1, joints, width
-
-
-def _split_padding(grad_padded: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
-    """The gradients of the query and of `query_pad`, from that of the padded query."""
-    padding = (grad_padded.size(1) - query.size(1)) // 2
-    before, inside, after = grad_padded.split([padding, query.size(1), padding], dim=1)
-    grad_pad = torch.cat([before, after], dim=1).sum((0, 1, 2), dtype=torch.float32)
-    return query.new_empty(query.shape).copy_(inside), grad_pad
-
-
-IMPLEMENTATIONS: tuple[Callable[..., Any], ...] = (
-    window_graph,
-    window_graph_backward,
-    window_mix,
-    window_mix_backward,
-    frame_attention,
-    frame_attention_backward,
-)
-for _implementation in IMPLEMENTATIONS:
-    torch.library.register_kernel(f"fedgraph::{_implementation.__name__}", "cuda", _implementation)
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weights, wiring, kept = saved(ctx)
+        if backward_is_differentiated():
+            grad_x, *grads = reference_gradients(
+                lambda x, *each: reference.attention_layer(x, Weights(*each), wiring),
+                (x, *weights),
+                (ctx.needs_input_grad[0], *ctx.needs_input_grad[2:]),
+                grad,
+            )
+            return grad_x, None, *grads
+        with launching(x) as gpu:
+            attention, grad = Attention(gpu, weights, wiring), grad.contiguous()
+            grad_x, grad_matrices, grad_heads = attention.backward(grad, kept)
+            grad_matrix, grad_output = converted(grad_matrices, torch.float32)
+            grad_bias = grad.sum((0, 1, 2), dtype=torch.float32)
+            return grad_x, None, *attention.weight_gradients(grad_matrix, grad_output, grad_heads, grad_bias)

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 import fedgraph.ops.attention.cpu  # noqa: F401  (registers the kernels)
-from fedgraph.ops.attention import checks, reference
-from fedgraph.ops.backend import runs_fused
+from fedgraph.ops.attention import checks, cuda, reference
+from fedgraph.ops.attention.layer import Weights, Wiring
+from fedgraph.ops.backend import runs_fused_on_cpu
 from fedgraph.ops.precision import autocast, widen
 
 
@@ -42,7 +43,7 @@ def window_graph(
     """
     arguments = autocast(query), autocast(key), widen(query_pad), widen(gate), widen(prior), mask
     checks.window_graph(*arguments)
-    if not runs_fused(backend, query):
+    if not runs_fused_on_cpu(backend, query):
         return reference.window_graph(*arguments)
     return torch.ops.fedgraph.window_graph(*arguments)[0]
 
@@ -65,7 +66,7 @@ def window_mix(x: Tensor, graph: Tensor, weight: Tensor, bias: Tensor, *, backen
     """
     arguments = autocast(x), widen(graph), widen(weight), widen(bias)
     checks.window_mix(*arguments)
-    if not runs_fused(backend, x):
+    if not runs_fused_on_cpu(backend, x):
         return reference.window_mix(*arguments)
     return torch.ops.fedgraph.window_mix(*arguments)
 
@@ -85,13 +86,21 @@ def frame_attention(
 ) -> Tensor:
     """`window_graph` and then `window_mix`, but with the scores of each frame kept apart.
 
-    The fused kernels never store the T graphs that this implies.
+    The CPU's kernels never store the T graphs that this implies.
     """
     arguments = (
         *(autocast(x), autocast(query), autocast(key)),
         *(widen(query_pad), widen(gate), widen(prior), mask, widen(weight), widen(bias)),
     )
     checks.frame_attention(*arguments)
-    if not runs_fused(backend, x):
+    if not runs_fused_on_cpu(backend, x):
         return reference.frame_attention(*arguments)
     return torch.ops.fedgraph.frame_attention(*arguments)
+
+
+def attention_layer(x: Tensor, weights: Weights, wiring: Wiring) -> Tensor:
+    """`reference.attention_layer` on the CUDA kernels, for an `x` that `runs_fused_on_gpu` accepts."""
+    x, weights = autocast(x), Weights(*map(widen, weights))
+    wiring = wiring._replace(joint_shares=widen(wiring.joint_shares))
+    checks.attention_layer(x, weights, wiring)
+    return cuda.AttentionLayer.apply(x, wiring, *weights)

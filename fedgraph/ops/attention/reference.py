@@ -8,6 +8,33 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fedgraph.ops.attention.layer import Weights, Wiring, gate_groups
+from fedgraph.ops.indexing import select
+
+
+def attention_layer(x: Tensor, weights: Weights, wiring: Wiring) -> Tensor:
+    """The whole of `STGATConv`: the projections, the gates, and operators G and M."""
+    query = F.linear(x, weights.query.to(x.dtype), weights.query_bias.to(x.dtype))
+    key = F.linear(x, weights.key.to(x.dtype), weights.key_bias.to(x.dtype))
+    gate = gates(x, weights.gate, weights.gate_bias, wiring)
+    graph = window_graph(query, key, weights.query_bias, gate, weights.prior, wiring.mask)
+    return window_mix(x, graph, weights.output, weights.output_bias)
+
+
+def gates(x: Tensor, weight: Tensor, bias: Tensor, wiring: Wiring) -> Tensor:
+    """The gate of each source, `[B, S, τN]`. All before its sigmoid is linear, so the means go first."""
+    (sequences, frames, joints, channels), heads = x.shape, wiring.mask.size(0)
+    reach = len(wiring.gate_slots) // joints // 2
+    shifts = torch.arange(-reach, reach + 1, device=x.device).unsqueeze(1)
+    centres = torch.arange(frames, device=x.device) - shifts
+    in_slot = ((centres >= 0) & (centres < frames)).to(x.dtype).expand(sequences, -1, -1)
+    slot_means = torch.bmm(in_slot, x.flatten(2)).unflatten(2, x.shape[2:]).to(weight.dtype) / frames
+    neighbourhood = F.linear(wiring.joint_shares @ slot_means[:, reach], weight, bias)
+    contrast = neighbourhood.unsqueeze(1) - slot_means.mean(2)
+    groups = gate_groups(heads, channels)
+    by_group = contrast.unflatten(2, (groups, channels // groups)).mean(3).sigmoid()
+    return select(by_group.transpose(1, 2).expand(-1, heads, -1), 2, wiring.gate_slots)
+
 
 def window_graph(
     query: Tensor, key: Tensor, query_pad: Tensor, gate: Tensor, prior: Tensor, mask: Tensor
@@ -59,6 +86,8 @@ def unfold_frames(x: Tensor, window: int, pad: Tensor | None = None) -> Tensor:
         sequences, window // 2, joints, channels
     )
     padded = torch.cat([edge, x, edge], dim=1)
+    if x.is_cuda:  # a view saves several passes, but its gradient has no rule for `vmap`
+        return padded.unfold(1, window, 1).movedim(4, 2).flatten(2, 3)
     return torch.cat([padded[:, slot : slot + frames] for slot in range(window)], dim=2)
 
 

@@ -1,13 +1,13 @@
-"""Compares the fused attention with its reference on seeded inputs, forward and backward."""
+"""Compares the CPU's fused attention with its reference on seeded inputs, forward and backward."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fedgraph.ops.attention import cuda, reference
+from fedgraph.ops import cuda
+from fedgraph.ops.attention import reference
 
 Inputs = dict[str, Tensor]
 Form = Callable[[Inputs], Tensor]
@@ -102,14 +102,3 @@ def tolerance(device: torch.device, dtype: torch.dtype) -> float:
     if dtype == torch.bfloat16:
         return 4e-2
     return 5e-3 if dtype == torch.float16 or (device.type == "cuda" and cuda.uses_tf32()) else 5e-5
-
-
-def best_seconds(forms: Sequence[Form], inputs: Inputs, repeats: int = 7) -> list[float]:
-    """Each form's best time forward and backward. The forms alternate."""
-    times: list[list[float]] = [[] for _ in forms]
-    for _ in range(repeats):
-        for form, taken in zip(forms, times, strict=True):
-            start = time.perf_counter()
-            forward_and_backward(form, inputs)[-1].sum().item()  # reading a value waits for the GPU
-            taken.append(time.perf_counter() - start)
-    return [min(taken) for taken in times]

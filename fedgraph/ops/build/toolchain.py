@@ -123,7 +123,12 @@ def find_nvcc() -> Tool:
     else:
         path = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if not path:
-        raise BuildError("nvcc was not found. Install the CUDA toolkit, or point CUDA_HOME at it.")
+        release = torch.version.cuda or "13.0"  # nvcc's must match torch's
+        raise BuildError(
+            f"nvcc was not found. Install the CUDA {release} toolkit: `apt install cuda-toolkit-"
+            f"{release.replace('.', '-')}` from NVIDIA's repository, or without root `conda install -c "
+            f"conda-forge cuda-toolkit={release}`. If you have it, point CUDA_HOME at it."
+        )
     return _identify(path, version_line=-1)
 
 

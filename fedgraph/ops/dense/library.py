@@ -3,6 +3,7 @@
 `cpu.py` registers the implementations. A gradient that is not asked for comes back empty.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -95,7 +96,11 @@ def _save_for_norm(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tens
 def _norm_backward(ctx: Any, grad: Tensor, unused: Tensor) -> tuple[Tensor | None, ...]:
     for_residual = ctx.needs_input_grad[3]
     if backward_is_differentiated():
-        *grads, grad_residual = _reference_norm_gradients(ctx, grad)
+        x, y, weight, counts, statistics, bias = ctx.saved_tensors
+        settings = ctx.from_batch, ctx.eps, ctx.slope
+        *grads, grad_residual = reference_norm_gradients(
+            grad, (x, weight, bias), ctx.needs_input_grad[:3], y, counts, statistics, *settings
+        )
     else:
         *grads, grad_residual = torch.ops.fedgraph.batch_norm_act_backward(
             grad, *ctx.saved_tensors[:-1], ctx.from_batch, for_residual, ctx.eps, ctx.slope
@@ -104,18 +109,28 @@ def _norm_backward(ctx: Any, grad: Tensor, unused: Tensor) -> tuple[Tensor | Non
     return *grads, grad_residual if for_residual else None, None, None, None, None
 
 
-def _reference_norm_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    x, y, weight, counts, statistics, bias = ctx.saved_tensors
+def reference_norm_gradients(
+    grad: Tensor,
+    inputs: Sequence[Tensor],
+    needed: Sequence[bool],
+    y: Tensor | None,
+    counts: Tensor | None,
+    statistics: Tensor,
+    from_batch: bool,
+    eps: float,
+    slope: float,
+) -> tuple[Tensor | None, ...]:
+    """Differentiable gradients of the `inputs` x, weight and bias, and of the residual."""
     # The residual was not kept, so the activation's slope is read from the sign of the output.
-    grad = grad if y is None else torch.where(y > 0, grad, grad * ctx.slope)
+    grad = grad if y is None else torch.where(y > 0, grad, grad * slope)
 
     def normalise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         mean, variance = (row.clone() for row in statistics)  # the reference updates them in place
         return reference.batch_norm_act(
-            x, weight, bias, mean, variance, None, counts, ctx.from_batch, momentum=0, eps=ctx.eps, slope=1
+            x, weight, bias, mean, variance, None, counts, from_batch, momentum=0, eps=eps, slope=1
         )
 
-    return *reference_gradients(normalise, (x, weight, bias), ctx.needs_input_grad[:3], grad), grad
+    return *reference_gradients(normalise, inputs, needed, grad), grad
 
 
 register_autograd("fedgraph::temporal_conv", _conv_backward, setup_context=_save_for_conv)

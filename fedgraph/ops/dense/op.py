@@ -1,12 +1,13 @@
-"""The temporal convolution and the batch norm: fused on the CPU, and plain PyTorch elsewhere."""
+"""The temporal convolution and the batch norm. A GPU leaves the convolution to torch's own libraries."""
 
 import torch
 from torch import Tensor
 
 import fedgraph.ops.dense.cpu  # noqa: F401  (registers the kernels)
 from fedgraph.errors import InputError
-from fedgraph.ops.backend import runs_fused_on_cpu
-from fedgraph.ops.dense import checks, reference
+from fedgraph.ops.backend import runs_fused_on_cpu, runs_fused_on_gpu
+from fedgraph.ops.dense import checks, cuda, reference
+from fedgraph.ops.dense.settings import NormSettings
 from fedgraph.ops.precision import autocast, widen
 
 
@@ -38,6 +39,7 @@ def batch_norm_act(
     *,
     residual: Tensor | None = None,
     counts: Tensor | None = None,
+    batches: Tensor | None = None,
     training: bool,
     momentum: float = 0.1,
     eps: float = 1e-5,
@@ -47,6 +49,7 @@ def batch_norm_act(
     """Batch norm over all axes but the last, plus `residual`, then a leaky ReLU of `slope`.
 
     In training, `x[b]` enters the statistics `counts[b]` times, and the running ones are updated in place.
+    So is the counter `batches`.
     """
     residual = None if residual is None else residual.to(x.dtype)
     counts = None if counts is None else widen(counts)
@@ -54,6 +57,12 @@ def batch_norm_act(
     checks.batch_norm_act(x, residual, counts, slope, weight=widen(weight), bias=widen(bias), **running)
     if training and counts is None and x.numel() == x.size(-1):
         raise InputError("Batch norm cannot train on one value per channel. Use more or longer clips.")
+    # The CUDA kernels update the running statistics themselves, and only float32 ones.
+    if runs_fused_on_gpu(backend, x) and running_mean.dtype == running_var.dtype == torch.float32:
+        settings = NormSettings(running_mean, running_var, batches, counts, training, momentum, eps, slope)
+        return cuda.BatchNormAct.apply(x, widen(weight), widen(bias), residual, settings)
+    if training and batches is not None:
+        batches.add_(1)
     if not runs_fused_on_cpu(backend, x):
         return reference.batch_norm_act(
             x, weight, bias, running_mean, running_var, residual, counts, training, momentum, eps, slope

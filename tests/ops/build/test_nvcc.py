@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from fedgraph.ops.attention import cuda, trial
 from fedgraph.ops.build import loader, toolchain
+from fedgraph.ops.cuda import Queue
 
 
 @pytest.mark.slow
@@ -29,9 +29,7 @@ def test_nvcc_builds_the_binding_and_a_failed_launch_is_reported(tmp_path, monke
     monkeypatch.setattr(cpp_extension, "TORCH_LIB_PATH", str(tmp_path))
     monkeypatch.setattr(cpp_extension, "CUDA_HOME", str(nvcc.path.parents[1]))  # None in a CPU build
     monkeypatch.setattr(loader, "usable_gpu_architectures", lambda: ["sm_90"])
-    monkeypatch.setattr(cuda, "load_extension", loader.load_extension.__wrapped__)
-    monkeypatch.setattr(cuda, "_current_stream", lambda: 0)
 
-    inputs = trial.make_inputs(trial.Sizes(clips=1), torch.device("cpu"), torch.float32)
-    with pytest.raises(RuntimeError, match=r"CUDA kernel mix: .*(driver|device)"):
-        cuda.window_mix(inputs["x"], inputs["prior"][None], inputs["weight"], inputs["bias"])
+    kernels, x = loader.load_extension.__wrapped__("cuda"), torch.zeros(1, 2, 5, 8)
+    with pytest.raises(RuntimeError, match=r"CUDA kernel correlate: .*(driver|device)"):
+        kernels.correlate(Queue("float32", 0), x, x, 3, torch.zeros(1, 1, 1, 5, 15))

@@ -10,27 +10,28 @@ import torch
 from filelock import FileLock
 
 from fedgraph.files import write_text
-from fedgraph.ops.attention import cuda, trial
+from fedgraph.ops import gpu_trial
+from fedgraph.ops.attention import trial
 from fedgraph.ops.build.extension import digest
 from fedgraph.ops.build.loader import load_extension
+from fedgraph.ops.cuda import uses_tf32
+from fedgraph.ops.precision import PRECISIONS, gpu_settings
 from fedgraph.paths import cache_dir
 
 log = logging.getLogger("fedgraph")
 
 FORMAT_VERSION = 1
 CHECKED_SIZES = trial.Sizes()
-CHECKED_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
-# A block of the paper-size STGAT, in the two precisions that a run can have.
-TIMED_SIZES = trial.Sizes(clips=16, frames=64, joints=25, heads=8, head_width=16, inputs=128, outputs=128)
-TIMED_DTYPES = (torch.float32, torch.bfloat16)
+# A block of the paper-size STGAT, on 32 clips of two persons.
+TIMED_SIZES = trial.Sizes(clips=64, frames=64, joints=25, heads=8, head_width=16, inputs=128, outputs=128)
 
 
-def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | None:
+def gpu_fallback_reason(device: torch.device, precision: str, *, afresh: bool = False) -> str | None:
     """Why the reference is the better choice on `device`, or None if the kernels are right and faster.
 
-    The choice is stored for this GPU model, torch and build. `afresh` replaces it.
+    The choice is stored for this precision, GPU model, torch and build. `afresh` replaces it.
     """
-    path = _choice_path(device)
+    path = _choice_path(device, precision)
     with ExitStack() as stack:
         # Workers that start together must make the same choice, and must not disturb each other's timing.
         with suppress(OSError):  # a cache that cannot be written is reported below
@@ -42,15 +43,15 @@ def gpu_fallback_reason(device: torch.device, *, afresh: bool = False) -> str | 
                 saved = json.loads(path.read_text(encoding="utf-8"))
                 if saved["format_version"] == FORMAT_VERSION:
                     return _with_remedy(saved["reason"])
-        return _choose_and_store(device, path)
+        return _choose_and_store(device, precision, path)
 
 
-def _choose_and_store(device: torch.device, path: Path) -> str | None:
-    log.info(f"Checking and timing the CUDA kernels on {device}. The result is remembered.")
+def _choose_and_store(device: torch.device, precision: str, path: Path) -> str | None:
+    log.info(f"Checking and timing the CUDA kernels on {device}, in {precision}. The result is remembered.")
     try:
         # A new thread has none of the caller's modes: no_grad, autocast, saved-tensor hooks.
         with ThreadPoolExecutor(1) as pool:
-            reason = pool.submit(_check_and_time, _indexed(device)).result()
+            reason = pool.submit(_check_and_time, _indexed(device), precision).result()
     except torch.OutOfMemoryError:
         return "There is too little free GPU memory to check and time the CUDA kernels."
     try:
@@ -65,9 +66,9 @@ def _indexed(device: torch.device) -> torch.device:
     return torch.empty(0, device=device).device
 
 
-def _choice_path(device: torch.device) -> Path:
+def _choice_path(device: torch.device, precision: str) -> Path:
     build = Path(str(load_extension("cuda").__file__)).parent.name
-    key = digest(torch.cuda.get_device_name(device), str(torch.__version__), build, cuda.uses_tf32())
+    key = digest(torch.cuda.get_device_name(device), str(torch.__version__), build, precision, uses_tf32())
     return cache_dir("backend") / f"{key}.json"
 
 
@@ -75,20 +76,19 @@ def _with_remedy(reason: str | None) -> str | None:
     return reason and f"{reason} `fedgraph doctor` tries them again."
 
 
-def _check_and_time(device: torch.device) -> str | None:
+def _check_and_time(device: torch.device, precision: str) -> str | None:
+    dtype = PRECISIONS[precision]
     try:
-        for dtype in CHECKED_DTYPES:
-            error = trial.attention_error(trial.make_inputs(CHECKED_SIZES, device, dtype))
+        with gpu_settings(precision):
+            error = gpu_trial.largest_error(CHECKED_SIZES, device, dtype)
             if error > trial.tolerance(device, dtype):
-                return f"The CUDA kernels differ from the reference by {error:.2g} in {dtype}."
-        forms = [trial.fused_per_clip, trial.reference_per_clip]
-        times = [trial.best_seconds(forms, trial.make_inputs(TIMED_SIZES, device, d)) for d in TIMED_DTYPES]
+                return f"The CUDA kernels differ from the reference by {error:.2g} in {precision}."
+            fused, plain = gpu_trial.Cases(TIMED_SIZES, device, dtype).block().best_seconds()
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as failure:
         first_line = str(failure).partition("\n")[0]
         return f"The CUDA kernels failed ({first_line})."
-    fused, plain = map(sum, zip(*times, strict=True))
     if fused > plain:
-        return f"The CUDA kernels take {fused / plain:.2f} times as long as the reference on this GPU."
+        return f"In {precision}, the CUDA kernels take {fused / plain:.2f} times as long as the reference."
     return None

@@ -1,0 +1,1 @@
+"""A whole block of STGAT as one operator, for a GPU."""
