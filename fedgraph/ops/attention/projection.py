@@ -61,7 +61,9 @@ class Projection:
         width = self.heads * padded(self.head_width)
         return projected.split([width, width, padded(_SCALARS * self.heads)], dim)
 
-    def gradients(self, grad_matrix: Tensor, grad_gate_bias: Tensor) -> tuple[Tensor, ...]:
+    def gradients(
+        self, grad_matrix: Tensor, grad_gate_bias: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
         """The gradients of the first six of the `Weights`."""
         *by_head, scalars = self.split(grad_matrix[:, : self.channels], 0)
         query, key = (grad.unflatten(0, (self.heads, -1))[:, : self.head_width] for grad in by_head)

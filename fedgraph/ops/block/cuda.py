@@ -104,8 +104,8 @@ def _gradients(gpu: Gpu, grad: Tensor, plan: Plan, parameters: list[Tensor], rec
 def _convolve(x: Tensor, weight: Tensor, stride: int) -> Tensor:
     if weight.dim() == 2 and stride == 1:
         return F.linear(x, weight)
-    image, kernel, *geometry = _as_images(x, weight, stride)
-    return F.conv2d(image, kernel, None, *geometry).permute(0, 2, 3, 1)
+    image, kernel, strides, padding = _as_images(x, weight, stride)
+    return F.conv2d(image, kernel, None, strides, padding).permute(0, 2, 3, 1)
 
 
 def _convolution_gradients(grad: Tensor, x: Tensor, weight: Tensor, stride: int) -> tuple[Tensor, Tensor]:

@@ -17,9 +17,9 @@ def stgat_block(plan: Plan, x: Tensor, *parameters: Tensor) -> Tensor:
         else:
             x = temporal_conv(x, weight.view(*weight.shape[:2], -1), bias, plan.strides[index])
         norm = plan.norms[index]
-        running = norm.running_mean.clone(), norm.running_var.clone()
+        mean, variance = norm.running_mean.clone(), norm.running_var.clone()
         settings = norm.counts, norm.training, norm.momentum, norm.eps, norm.slope
-        return batch_norm_act(x, norm_weight, norm_bias, *running, residual, *settings)
+        return batch_norm_act(x, norm_weight, norm_bias, mean, variance, residual, *settings)
 
     def shortcut(index: int, x: Tensor) -> Tensor:
         return layer(FIRST_SHORTCUT + index, x) if len(layers) > FIRST_SHORTCUT else x

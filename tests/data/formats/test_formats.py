@@ -212,7 +212,8 @@ class CreatesFile:
 def test_a_pickle_that_calls_anything_else_is_refused_and_not_run(tmp_path, name):
     results = {"joints": CreatesFile(tmp_path / "was-run")}
     content = {".pkl": pickle.dumps(results), ".npy": npy(results), ".npz": npz(results=results)}[name[-4:]]
-    with pytest.raises(InputError, match=r"asks for .*pathlib.*refused"):
+    # NumPy 1 saves with protocol 3, which names a method through getattr.
+    with pytest.raises(InputError, match=r"asks for '(pathlib.*touch|builtins.getattr)'.*refused"):
         read(tmp_path, {name: content})
     assert not (tmp_path / "was-run").exists()
 
