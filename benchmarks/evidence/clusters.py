@@ -29,7 +29,10 @@ def main() -> None:
         ages = [SITES[site][0] for site in sites]
         counts = Counter(zip(clusters, ages, strict=True))
         mix = " ".join(f"{counts[k, 'child']}+{counts[k, 'adult']}" for k in sorted(set(clusters)))
-        scores = (f"{adjusted_rand_score(groups, clusters):.3f}" for groups in (ages, sites))
+        # The index of two empty lists is 1, so a run that formed no clusters gets no figure.
+        scores = (
+            f"{adjusted_rand_score(groups, clusters):.3f}" if clusters else "" for groups in (ages, sites)
+        )
         print(run.parent.name, run.name.removeprefix("seed-"), mix, *scores, sep=",")
 
 
