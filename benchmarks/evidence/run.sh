@@ -70,13 +70,20 @@ models() {
 
 sites() {
   reuse gain sites fedavg local
-  compare sites kinder-gator 0 --methods local,fedavg,fedprox,fedbn,fedper,apfl
+  compare sites kinder-gator 0,1,2 --methods local,fedavg,fedprox,fedbn,fedper,apfl
 }
 
 subjects() {
-  compare subjects kinder-gator 0 --clients-by subject \
+  compare subjects kinder-gator 0,1,2 --clients-by subject \
     --methods fedavg,cf-stgat,cf-stgat+method.descriptor=update-direction,fedclar
-  python -m benchmarks.evidence.clusters "$runs"/subjects/{cf-stgat*,fedclar}/seed-* >"$here/clusters.csv"
+  python -m benchmarks.evidence.clusters "$runs"/subjects/{cf-stgat*,fedclar}/seed-* >"$here/subjects-clusters.csv"
+}
+
+cameras() {
+  local three=cf-stgat+method.clusters=3
+  compare cameras nw-ucla 0 --split subject --clients-by subject-camera \
+    --methods "fedavg,$three,$three+method.descriptor=update-direction"
+  python -m benchmarks.evidence.clusters "$runs"/cameras/cf-stgat*/seed-* >"$here/cameras-clusters.csv"
 }
 
 nw-ucla-pooled() {
@@ -96,5 +103,5 @@ irds-themes() {
     --methods local,fedavg,fedprox,fedbn,fedper,apfl
 }
 
-[ $# -gt 0 ] || set -- gain utd-mhad nw-ucla irds models sites subjects nw-ucla-pooled irds-trees irds-themes
+[ $# -gt 0 ] || set -- gain utd-mhad nw-ucla irds models sites subjects cameras nw-ucla-pooled irds-trees irds-themes
 for study in "$@"; do "$study"; done
