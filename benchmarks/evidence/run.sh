@@ -56,7 +56,7 @@ utd-mhad() {
 }
 
 nw-ucla() {
-  compare nw-ucla nw-ucla 0,1,2 --methods fedavg
+  compare nw-ucla nw-ucla 0,1,2 --methods fedavg,fedavg+model.name=tcn
 }
 
 irds() {
@@ -74,7 +74,7 @@ sites() {
 }
 
 subjects() {
-  compare subjects kinder-gator 0,1,2 --clients-by subject \
+  compare subjects kinder-gator 0 --clients-by subject \
     --methods fedavg,cf-stgat,cf-stgat+method.descriptor=update-direction,fedclar
   python -m benchmarks.evidence.clusters "$runs"/subjects/{cf-stgat*,fedclar}/seed-* >"$here/subjects-clusters.csv"
 }
