@@ -30,7 +30,7 @@ __all__ = ["BuildError", "load_extension"]
 
 log = logging.getLogger("fedgraph")
 
-PREBUILT = Path(__file__).resolve().parents[1] / "prebuilt"
+PREBUILT = Path(__file__).resolve().parents[2] / "prebuilt"  # setup.py puts it at the top of the package
 LOCK_TIMEOUT_SECONDS = 180.0
 ABANDONED_AFTER_SECONDS = 3600.0
 
