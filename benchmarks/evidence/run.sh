@@ -56,7 +56,7 @@ utd-mhad() {
 }
 
 nw-ucla() {
-  compare nw-ucla nw-ucla 0,1,2 --methods fedavg,fedavg+model.name=tcn
+  compare nw-ucla nw-ucla 0,1,2 --methods fedavg
 }
 
 irds() {
