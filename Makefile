@@ -19,8 +19,10 @@ PARALLEL_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses $(TEST_JOBS
 .DEFAULT_GOAL := install
 .PHONY: install demo test test-slow test-slow-python lint
 
-# Each file adds the targets of one optional part, and appends its suite to SLOW_SUITES.
+# Each file adds the targets of one optional part. It appends its suite to SLOW_SUITES if the suite
+# uses every core, and otherwise to ONE_CORE_SUITES, which run side by side.
 SLOW_SUITES := test-slow-python
+ONE_CORE_SUITES :=
 include $(wildcard make/*.mk)
 
 install: $(INSTALLED)
@@ -40,6 +42,7 @@ test: $(INSTALLED)
 	$(PARALLEL_PYTEST) -m 'not (slow or gpu or video or flower)'
 
 test-slow: $(SLOW_SUITES)
+	$(MAKE) --no-print-directory --jobs $(TEST_JOBS) $(ONE_CORE_SUITES)
 
 test-slow-python: $(INSTALLED)
 	$(PARALLEL_PYTEST) -m 'slow and not (gpu or video or flower)'

@@ -2,7 +2,8 @@
 FLOWER_VENV := .venv-flower
 
 .PHONY: flower sites-demo test-flower
-SLOW_SUITES += sites-demo test-flower
+SLOW_SUITES += sites-demo
+ONE_CORE_SUITES += test-flower
 
 flower: $(FLOWER_VENV)/.installed
 

@@ -11,7 +11,7 @@ LOWER_TESTS := tests/ops/attention tests/ops/dense tests/ops/frequency tests/gpu
 	tests/prediction/test_predictor.py tests/ops/build/test_loader.py::test_a_stalled_builder_is_not_waited_for
 
 .PHONY: test-lower-bounds
-SLOW_SUITES += test-lower-bounds
+ONE_CORE_SUITES += test-lower-bounds
 
 $(LOWER_VENV)/.installed: pyproject.toml constraints.txt make/lower_bounds.py
 	$(LOWER_PYTHON) -m venv $(LOWER_VENV)

@@ -2,7 +2,7 @@
 VIDEO_VENV := .venv-video
 
 .PHONY: video test-video
-SLOW_SUITES += test-video
+ONE_CORE_SUITES += test-video
 
 video: $(VIDEO_VENV)/.installed
 
