@@ -22,8 +22,11 @@ _ACCEPTED, _DELIVERED = "SuperNode ID:", "Sent successfully"
 # It logs the second after a 401, which is the answer to a request signed with a wrong clock.
 _NOT_ACCEPTED = ("Failed to initialize the connection", "terminated gracefully")
 
+_POLL_SECONDS = 0.2
 _RETRY_SECONDS = 2
 _LAST_ANSWER_SECONDS = 120
+# The SuperLink drops an answer whose node disconnects before the coordinator has pulled it.
+_PULL_SECONDS = 5
 # A coordinator that runs its own proxy is reachable a little before its keys are registered.
 _REFUSAL_SECONDS = 20
 # After a power cut the SuperLink refuses a site's key for a minute, until the old connection times out.
@@ -64,9 +67,14 @@ def _relay(listener: socket.socket, node: ChildProcess, site: Site, accepted_mar
             accepted = True
             accepted_marker.touch()
             log.info("Connected to the coordinator.")
-        if stop_at is not None and (_DELIVERED in lines or time.monotonic() > stop_at):
-            return True
-        if (relay := relay_socket.accept(listener, 0.2)) is None:
+        if stop_at is not None:
+            if _DELIVERED in lines:
+                stop_at = time.monotonic() + _PULL_SECONDS
+            if time.monotonic() > stop_at:
+                return True
+            time.sleep(_POLL_SECONDS)
+            continue
+        if (relay := relay_socket.accept(listener, _POLL_SECONDS)) is None:
             continue
         with relay:
             try:
@@ -80,7 +88,8 @@ def _relay(listener: socket.socket, node: ChildProcess, site: Site, accepted_mar
             # If the node went away meanwhile, the coordinator asks again.
             with suppress(OSError):
                 relay.send_bytes(answer)
-    if accepted := accepted or _ACCEPTED in node.output():
+    accepted = accepted or _ACCEPTED in node.output()
+    if accepted and site.outcome is None:
         log.warning("Lost the coordinator. Connecting again.")
     return accepted
 
