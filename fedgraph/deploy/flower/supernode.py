@@ -60,20 +60,12 @@ def answer_coordinator(folder: SiteFolder, site: Site) -> None:
 
 def _relay(listener: socket.socket, node: ChildProcess, site: Site, accepted_marker: Path) -> bool:
     """Serve until the node stops or the site's last answer has left. Return whether it was ever accepted."""
-    accepted, stop_at = False, None
+    accepted = False
     while node.exit_code is None:
-        lines = node.new_lines()
-        if _ACCEPTED in lines:
+        if _ACCEPTED in node.new_lines():
             accepted = True
             accepted_marker.touch()
             log.info("Connected to the coordinator.")
-        if stop_at is not None:
-            if _DELIVERED in lines:
-                stop_at = time.monotonic() + _PULL_SECONDS
-            if time.monotonic() > stop_at:
-                return True
-            time.sleep(_POLL_SECONDS)
-            continue
         if (relay := relay_socket.accept(listener, _POLL_SECONDS)) is None:
             continue
         with relay:
@@ -83,15 +75,28 @@ def _relay(listener: socket.socket, node: ChildProcess, site: Site, accepted_mar
                 continue
             answer = site.answer(message)
             if site.outcome is not None:
+                # An earlier answer's delivery must not count as the last one's.
                 node.new_lines()
-                stop_at = time.monotonic() + _LAST_ANSWER_SECONDS
             # If the node went away meanwhile, the coordinator asks again.
             with suppress(OSError):
                 relay.send_bytes(answer)
-    accepted = accepted or _ACCEPTED in node.output()
-    if accepted and site.outcome is None:
+        if site.outcome is not None:
+            _await_last_pull(node)
+            return True
+    if accepted := accepted or _ACCEPTED in node.output():
         log.warning("Lost the coordinator. Connecting again.")
     return accepted
+
+
+def _await_last_pull(node: ChildProcess) -> None:
+    """Wait until the last answer has left and the coordinator has had time to pull it, or the node stops."""
+    stop_at = time.monotonic() + _LAST_ANSWER_SECONDS
+    while node.exit_code is None:
+        if _DELIVERED in node.new_lines():
+            stop_at = time.monotonic() + _PULL_SECONDS
+        if time.monotonic() > stop_at:
+            return
+        time.sleep(_POLL_SECONDS)
 
 
 def _await_proxy(folder: SiteFolder) -> bool:
