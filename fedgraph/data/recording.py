@@ -32,6 +32,7 @@ class Recording:
         notices: The warnings about how it was read.
         fps: How many frame numbers pass in a second, if that is known.
         is_metric: Whether the format rules out that coordinates are fractions of a picture.
+        size: The picture's width and height in pixels, if they are known.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Recording:
     notices: Sequence[Notice] = ()
     fps: float | None = None
     is_metric: bool = False
+    size: tuple[float, float] | None = None
 
     @classmethod
     def of_clip(cls, clip: Floats, layout: Layout, name: str, notices: Sequence[Notice] = ()) -> Self:

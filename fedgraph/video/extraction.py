@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -13,8 +14,9 @@ from fedgraph.console import log, progress_bar
 from fedgraph.data.formats.common.limits import check_frames
 from fedgraph.data.formats.common.unsupported import VIDEO_SUFFIXES
 from fedgraph.errors import InputError
+from fedgraph.video.decoding import Video
 from fedgraph.video.output_folder import OutputFolder, load_frames, save_frames, unfinished
-from fedgraph.video.pose import Video, native_logs_hidden, require_mediapipe
+from fedgraph.video.pose import estimate_poses, native_logs_hidden, require_mediapipe
 
 SECONDS_BETWEEN_SAVES = 10
 
@@ -27,13 +29,15 @@ class Extracted:
     skeleton: Path
     empty: np.ndarray
     was_finished: bool
+    fps: float | None = None
 
     def describe(self) -> str:
         edges = np.flatnonzero(np.diff(self.empty, prepend=False, append=False)).reshape(-1, 2)
         gaps = [f"{first}" if end == first + 1 else f"{first}-{end - 1}" for first, end in edges]
         where = f" ({', '.join(gaps[:8])}{', ...' if len(gaps) > 8 else ''})" if gaps else ""
+        rate = f" at {self.fps:.4g} a second" if self.fps else ""
         return (
-            f"{self.video} -> {self.skeleton}: {len(self.empty)} frames, "
+            f"{self.video} -> {self.skeleton}: {len(self.empty)} frames{rate}, "
             f"{self.empty.sum()} with no person{where}{'; already done' if self.was_finished else ''}"
         )
 
@@ -85,28 +89,55 @@ def _extract(path: Path, folder: OutputFolder, title: str) -> Extracted:
     with closing(Video(path)) as video:
         check_frames(video.stated_frames, path)
         skeleton = folder.skeleton_path(path)
-        was_finished = skeleton.exists()
+        frames, description = load_frames(skeleton)
+        was_finished = bool(frames)
         if not was_finished:
             frames = _estimate_poses(video, unfinished(skeleton), title)
-            if not frames:
-                raise InputError(f"No frame of {path} can be decoded. Convert it to MP4 (H.264).")
+            timing = video.timing()
             if len(frames) < 0.95 * video.stated_frames:  # containers only estimate their length
                 log.warning(
                     f"{path} ends after {len(frames)} of {video.stated_frames} frames. Is it cut off?"
                 )
-            unfinished(skeleton).replace(skeleton)
-    return Extracted(path, skeleton, np.all(np.isnan(load_frames(skeleton)), axis=(1, 2)), was_finished)
+            if timing.times is not None:
+                log.info(f"{path} has a varying frame rate, so its poses are resampled to an even one.")
+            frames = list(timing.evenly_spaced(np.stack(frames), path))
+            description = _description(video, timing.fps)
+            save_frames(skeleton, frames, description)
+            unfinished(skeleton).unlink()
+        elif not description:
+            description = _add_description(video, skeleton, frames)
+    return Extracted(
+        path, skeleton, np.all(np.isnan(frames), axis=(1, 2)), was_finished, description.get("fps")
+    )
+
+
+def _description(video: Video, fps: float | None) -> dict[str, Any]:
+    return {"fps": fps, "width": video.size[0], "height": video.size[1]}
+
+
+def _add_description(video: Video, skeleton: Path, frames: list[np.ndarray]) -> dict[str, Any]:
+    """Complete a skeleton of release 0.1. Its frames stay as they are, since a manifest may count them."""
+    timing = video.timing()
+    if timing.times is not None or len(frames) != len(video.seconds):
+        log.warning(
+            f"{skeleton} has no frame rate, and its frames are not evenly spaced over {video.path}. "
+            "To get times in seconds, extract the video into a new --out folder."
+        )
+        return {}
+    description = _description(video, timing.fps)
+    save_frames(skeleton, frames, description)
+    return description
 
 
 def _estimate_poses(video: Video, checkpoint: Path, title: str) -> list[np.ndarray]:
-    frames = load_frames(checkpoint)
+    frames, _ = load_frames(checkpoint)
     if frames:
         log.info(f"{title}: continuing from frame {len(frames)}.")
     saved_at = time.monotonic()
     try:
         with progress_bar() as progress:
             task = progress.add_task(title, total=video.stated_frames or None, completed=len(frames))
-            for joints in video.poses(start=len(frames)):
+            for joints in estimate_poses(video, len(frames)):
                 frames.append(joints)
                 progress.advance(task)
                 if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:

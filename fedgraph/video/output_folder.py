@@ -7,15 +7,15 @@ import json
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fedgraph.data.datasets.folder.manifest import MANIFEST, column_names, manifest_table
-from fedgraph.data.formats.common.numpy_files import read_npy
+from fedgraph.data.formats.extracted import LAYOUT, read_extracted, write_extracted
 from fedgraph.errors import InputError
 from fedgraph.files import replacing, write_text
 from fedgraph.text import decode_text
-from fedgraph.video.pose import LAYOUT
 
 FORMAT_VERSION = 1
 _COLUMNS = "path,label,subject,site,layout\n"
@@ -75,10 +75,14 @@ def unfinished(skeleton: Path) -> Path:
     return skeleton.with_name(f".{skeleton.name}.unfinished")
 
 
-def load_frames(path: Path) -> list[np.ndarray]:
-    return list(read_npy(path.read_bytes(), path)) if path.exists() else []
+def load_frames(path: Path) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """The joints in each frame and the video's description. Both are empty if there is no file."""
+    if not path.exists():
+        return [], {}
+    joints, description = read_extracted(path.read_bytes(), path)
+    return list(joints), description
 
 
-def save_frames(path: Path, frames: Sequence[np.ndarray]) -> None:
+def save_frames(path: Path, frames: Sequence[np.ndarray], description: dict[str, Any] | None = None) -> None:
     with replacing(path) as partial, partial.open("wb") as stream:
-        np.save(stream, np.stack(frames))
+        write_extracted(stream, np.stack(frames), description)

@@ -11,10 +11,10 @@ import numpy as np
 
 from fedgraph.data.formats.common.points import MIN_CONFIDENCE
 from fedgraph.errors import InputError
+from fedgraph.video.decoding import Video
 
 # Later releases bundle no weights, and some report usage to their maker.
 MEDIAPIPE_VERSION = "0.10.21"
-LAYOUT = "mediapipe33"
 NUM_JOINTS = 33
 
 _BUNDLED_COMPLEXITY = 1  # 0 and 2 would download a model
@@ -41,41 +41,20 @@ def require_mediapipe() -> None:
         ) from None
 
 
-class Video:
-    """A video file, opened to be read once. Its audio is never decoded."""
+def estimate_poses(video: Video, start: int = 0) -> Iterator[np.ndarray]:
+    """From frame `start` on, (33, 3) in metres around the hips, y down, NaN where a joint is not seen."""
+    from mediapipe.python.solutions.pose import Pose
 
-    def __init__(self, path: Path) -> None:
-        import cv2
-
-        # An absolute path cannot be mistaken for a stream's address.
-        self._capture = cv2.VideoCapture(str(path.resolve()))
-        if not self._capture.isOpened():
-            raise InputError(f"{path} is not a video that can be decoded. Convert it to MP4 (H.264).")
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones store upright video on its side
-        self.stated_frames = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-
-    def poses(self, start: int = 0) -> Iterator[np.ndarray]:
-        """From frame `start` on, (33, 3) in metres around the hips, y down, NaN where a joint is not seen."""
-        import cv2
-        from mediapipe.python.solutions.pose import Pose
-
+    with Pose(model_complexity=_BUNDLED_COMPLEXITY) as estimator:
         # The tracker follows a person from frame to frame, so a continued run replays a few frames first.
-        frame = max(start - _WARM_UP_FRAMES, 0)
-        for _ in range(frame):
-            self._capture.grab()
-        with Pose(model_complexity=_BUNDLED_COMPLEXITY) as estimator:
-            while (image := self._capture.read()[1]) is not None:
-                found = estimator.process(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).pose_world_landmarks
-                if frame >= start:
-                    joints = np.full((NUM_JOINTS, 3), np.nan, np.float32)
-                    for joint, point in enumerate(found.landmark if found else ()):
-                        if point.visibility >= MIN_CONFIDENCE:
-                            joints[joint] = point.x, point.y, point.z
-                    yield joints
-                frame += 1
-
-    def close(self) -> None:
-        self._capture.release()
+        for frame, picture in video.pictures(max(start - _WARM_UP_FRAMES, 0)):
+            found = estimator.process(picture).pose_world_landmarks
+            if frame >= start:
+                joints = np.full((NUM_JOINTS, 3), np.nan, np.float32)
+                for joint, point in enumerate(found.landmark if found else ()):
+                    if point.visibility >= MIN_CONFIDENCE:
+                        joints[joint] = point.x, point.y, point.z
+                yield joints
 
 
 @contextmanager

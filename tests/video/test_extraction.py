@@ -8,8 +8,8 @@ import pytest
 from filelock import FileLock
 
 from fedgraph.skeleton import get_layout
+from fedgraph.video import extraction
 from fedgraph.video.extraction import extract_videos
-from fedgraph.video.pose import Video
 
 pytestmark = pytest.mark.video
 
@@ -84,14 +84,14 @@ def test_from_video_to_a_prediction(cli, extracted, real_data, tmp_path):
 
 
 def test_an_interrupted_extraction_continues(extracted, real_data, tmp_path, monkeypatch, caplog):
-    video, poses = real_data / "video" / "one_person.mp4", Video.poses
+    video, poses = real_data / "video" / "one_person.mp4", extraction.estimate_poses
 
     def interrupted(self, start):
         yield from islice(poses(self, start), 60)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Video, "poses", interrupted)
+        patch.setattr(extraction, "estimate_poses", interrupted)
         with pytest.raises(KeyboardInterrupt):
             list(extract_videos([video], tmp_path))
     assert not (tmp_path / "one_person.npy").exists()
@@ -109,7 +109,7 @@ def test_empty_frames_and_bad_videos_are_reported_and_the_rest_is_done(cli, real
     write_video(tmp_path / "dark.avi", source, [False] * 2)
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
     result = cli("data", "extract", tmp_path, "--out", out)
-    assert "late.npy: 6 frames, 3 with no person (0-2)" in result.stdout
+    assert "late.npy: 6 frames at 30 a second, 3 with no person (0-2)" in result.stdout
     assert (result.returncode, "broken.mp4 is not a video" in result.stderr) == (2, True)
     assert (out / "clips.csv").read_text().splitlines()[1:] == ["late.npy,,,,mediapipe33"]
 

@@ -11,6 +11,7 @@ from fedgraph.data.formats import (
     alphapose,
     azure_kinect,
     deeplabcut,
+    extracted,
     holistic,
     joint_array,
     kinect_text,
@@ -46,6 +47,7 @@ class Format(Protocol):
 
 # The first that recognises a recording reads it, so the general ones come last. docs/formats.md lists them.
 FORMATS: tuple[Format, ...] = (
+    extracted,
     ntu_skeleton,
     openpose,
     azure_kinect,

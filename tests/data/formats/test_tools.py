@@ -119,6 +119,11 @@ EXAMPLES = {
         "mediapipe33",
         MEDIAPIPE,
     ),
+    "Extracted video": (
+        {"c.npy": npy(MEDIAPIPE) + npy(np.array(b'{"fedgraph_extract": {"width": 640, "height": 480}}'))},
+        "mediapipe33",
+        MEDIAPIPE,
+    ),
     "NumPy": ({"c.npy": npy(KINECT)}, "ntu25", KINECT),
     "TRC": ({"c.trc": trc(MARKED)}, "coco18", MARKED[:, [0, 2, 4, 1, 3, 6, 8, 5, 7]]),
     "DeepLabCut": (

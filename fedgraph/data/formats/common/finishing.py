@@ -58,6 +58,8 @@ def finish(recording: Recording, options: Options) -> Recording:
     recording = _converted(_without_outliers(recording), options)
     if options.fps:
         recording = replace(recording, fps=options.fps)
+    if options.size:
+        recording = replace(recording, size=options.size)
     if not recording.tracks:
         return recording
     poses = some_frames(max(recording.tracks, key=len).coordinates, 8)

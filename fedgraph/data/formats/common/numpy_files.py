@@ -18,7 +18,7 @@ MAX_ARRAY_BYTES = 2**32
 
 def read_npy(content: bytes, name: object) -> np.ndarray:
     """The array in the content of a `.npy` file. Messages call it `name`."""
-    return _read_array(io.BytesIO(content), len(content), name)
+    return read_array(io.BytesIO(content), len(content), name)
 
 
 def read_npz(content: bytes, name: object, wanted: tuple[str, ...]) -> tuple[str, np.ndarray]:
@@ -41,7 +41,7 @@ def read_npz(content: bytes, name: object, wanted: tuple[str, ...]) -> tuple[str
                     "Cut the recording into parts."
                 )
             with archive.open(member) as stream:
-                return keys[0], _read_array(stream, member.file_size, name)
+                return keys[0], read_array(stream, member.file_size, name)
     except InputError:
         raise
     # RuntimeError is zipfile's word for an encrypted member; the last three follow from wrong offsets.
@@ -49,7 +49,8 @@ def read_npz(content: bytes, name: object, wanted: tuple[str, ...]) -> tuple[str
         raise InputError(f"{name} is not a readable .npz file ({error}). Copy or export it again.") from None
 
 
-def _read_array(stream: IO[bytes], size: int, name: object) -> np.ndarray:
+def read_array(stream: IO[bytes], size: int, name: object) -> np.ndarray:
+    """The array that comes next in a stream of `size` bytes."""
     try:
         is_first_version = npy_format.read_magic(stream) == (1, 0)
         read_header = (

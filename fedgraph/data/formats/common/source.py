@@ -90,11 +90,16 @@ class Source:
         return parse_json(read_file(self.files[0], MAX_JSON_BYTES), self.files[0].path)
 
     @cached_property
+    def content(self) -> bytes:
+        """The bytes of the first file."""
+        return read_file(self.files[0])
+
+    @cached_property
     def data(self) -> Any:
         """What a lone pickle or NumPy file holds. None for other files."""
         if not self.is_one_file or self.suffix not in (".npy", ".npz", *PICKLE_SUFFIXES):
             return None
-        content = read_file(self.files[0])
+        content = self.content
         suffix = next((own for start, own in _STARTS.items() if content.startswith(start)), self.suffix)
         if suffix == ".npy":
             return unwrapped(read_npy(content, self.name))
