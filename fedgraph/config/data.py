@@ -45,6 +45,16 @@ def _child_only_rule(data: "DataConfig") -> str | None:
     return "false unless the data is MMASD+" if data.child_only and data.dataset != "mmasd" else None
 
 
+def _target_rule(data: "DataConfig") -> str | None:
+    if data.dataset == "irds":
+        return None if data.target in (None, "gesture", "correctness") else "gesture or correctness"
+    return "null unless the data is irds or a folder" if data.target and data.dataset != "folder" else None
+
+
+def _background_rule(data: "DataConfig") -> str | None:
+    return "false unless the data is a folder" if data.background and data.dataset != "folder" else None
+
+
 @dataclass
 class DataConfig:
     """Which clips are used, who holds them, and which are held out. None is the data set's default.
@@ -67,6 +77,10 @@ class DataConfig:
             by `length` alone.
         subject_ids: For a folder, whether an id at two sites is one person (`shared`) or two (`per-site`).
             None is `shared`, with a warning if that makes a difference.
+        target: What is learned: for IRDS, `gesture` or `correctness`; for a folder, a column of its manifest.
+        numeric_labels: For a folder, whether labels that are many numbers are `classes`, or are put to a
+            `check` that refuses scores.
+        background: For a folder, learn what lies between the labelled ranges as a class of its own.
     """
 
     dataset: str = "demo"
@@ -84,6 +98,9 @@ class DataConfig:
     child_only: bool = setting(False, rule=_child_only_rule)
     rank_people: str = setting("activity", choices=("activity", "length"))
     subject_ids: str | None = setting(None, choices=("shared", "per-site"))
+    target: str | None = setting(None, rule=_target_rule)
+    numeric_labels: str = setting("classes", choices=("classes", "check"))
+    background: bool = setting(False, rule=_background_rule)
 
     def split_seed(self, run_seed: int) -> int:
         """The seed of all that decides which clips are scored."""

@@ -36,6 +36,8 @@ CLASSES = (
     "side_tap_left",
     "side_tap_right",
 )
+# The data set's own judgement of a repetition is 1 or 2. It marks 12 clips with 3, as unusable.
+CORRECTNESS = ("correct", "incorrect")
 # Each gesture's group, for clients with disjoint classes as in MMASD.
 THEMES = (1, 1, 2, 2, 3, 3, 1, 2, 3)
 # Every fifth of the 30 sorted ids.
@@ -55,12 +57,14 @@ class IRDS(Dataset):
         return downloaded if not config.path and downloaded.is_file() else super().locate(config)
 
     def open(self, config: DataConfig) -> ClipStore:
+        by_correctness = config.target == "correctness"
+        classes, name = (CORRECTNESS, "irds-correctness") if by_correctness else (CLASSES, "irds")
         with FileTree(Path(str(config.path))) as tree:
-            contents = Contents(get_layout("ntu25"), CLASSES, self._read(tree))
-            store = cached_store("irds", str(tree.root), tree.signature(".txt"), lambda: contents)
+            contents = Contents(get_layout("ntu25"), classes, self._read(tree, by_correctness))
+            store = cached_store(name, str(tree.root), tree.signature(".txt"), lambda: contents)
         return store.with_layout(config.layout)
 
-    def _read(self, tree: FileTree) -> Iterator[Item]:
+    def _read(self, tree: FileTree, by_correctness: bool) -> Iterator[Item]:
         copies: dict[str, list[File]] = {}
         for file in tree.files():
             if _CLIP_NAME.fullmatch(file.name):
@@ -79,20 +83,25 @@ class IRDS(Dataset):
         gaps = 0
         with progress_bar() as progress:
             for file in progress.track(clips, description="Reading irds"):
-                subject, _, gesture, *_ = file.name.split("_")
-                label = int(gesture)
-                if label >= len(CLASSES):
-                    yield Skipped(file.path, f"its gesture is {label}, but IRDS has 0 to {len(CLASSES) - 1}")
+                subject, _, digits, _, mark, *_ = file.name.split("_")
+                gesture = int(digits)
+                if gesture >= len(CLASSES):
+                    reason = f"its gesture is {gesture}, but IRDS has 0 to {len(CLASSES) - 1}"
+                    yield Skipped(file.path, reason)
                     continue
+                if by_correctness and mark not in ("1", "2"):
+                    yield Skipped(file.path, "the data set marks it as neither correct nor incorrect")
+                    continue
+                label = int(mark) - 1 if by_correctness else gesture
                 try:
                     frames = read_irds_text(file.read(_MAX_CLIP_BYTES))
-                except InputError as reason:
-                    yield Skipped(file.path, str(reason), label)
+                except InputError as error:
+                    yield Skipped(file.path, str(error), label)
                     continue
                 gaps += int(np.isnan(frames).all(axis=(1, 2)).sum())
                 clip, notices = remove_outliers(frames[None], file.path)
                 yield from notices
-                tags = {"theme": f"theme{THEMES[label]}"}
+                tags = {"theme": f"theme{THEMES[gesture]}"}
                 yield ClipRecord(fill_gaps(clip), label, file.path, subject, f"cohort{subject[0]}", tags)
         if gaps:
             yield Notice("gaps", f"Unreadable frames in {tree.root}, kept as gaps: {gaps:,}.")
