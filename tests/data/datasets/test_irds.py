@@ -79,3 +79,12 @@ def test_a_wrong_folder_is_an_error(tmp_path):
         load(tmp_path / "SkeletonData" / "RawData")
     with pytest.raises(InputError, match="nowhere does not exist"):
         load(tmp_path / "nowhere")
+
+
+def test_the_target_correctness_takes_the_mark_in_the_name_and_skips_unusable_clips(tmp_path):
+    marked = {f"102_18_4_2_{mark}_sit.txt": line(mark).encode() for mark in (2, 3)}
+    store = load(write_files(tmp_path, FILES | marked), target="correctness").store
+    assert store.classes == ["correct", "incorrect"]
+    assert [store.sources[index][-20:] for index in np.flatnonzero(store.labels)] == ["102_18_4_2_2_sit.txt"]
+    assert [clip.path[-20:] for clip in store.skipped] == ["102_18_4_2_3_sit.txt"]
+    assert len(load(tmp_path).store) == 20
