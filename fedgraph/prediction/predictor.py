@@ -1,16 +1,19 @@
 """Labels clips with a run's model, after reading and preprocessing them as the run did."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from torch import nn
 
 from fedgraph.console import log, progress_bar
+from fedgraph.data.arrays import Floats
 from fedgraph.data.batching import crop_batches
 from fedgraph.data.checks.bodies import check_clip
 from fedgraph.data.formats.common.finishing import Options
@@ -21,6 +24,8 @@ from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
+from fedgraph.ops.backend import check_backend
+from fedgraph.prediction.results import Prediction, Scores, Window
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.skeleton import LayoutLike, get_layout
 from fedgraph.text import first_few
@@ -28,31 +33,9 @@ from fedgraph.text import first_few
 Clip = str | os.PathLike[str] | ArrayLike
 
 _BATCH_SIZE = 16
+# Fewer clips than this take less time on the reference operators than compiling the kernels does.
+_CLIPS_WORTH_A_KERNEL = 1000
 _OPTIONS = {"up_axis": "--up", "picture_size": "--picture-size", "dropped_tracks": "--person"}
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Every class's probability, the likeliest first."""
-
-    probabilities: dict[str, float]
-
-    @property
-    def label(self) -> str:
-        return next(iter(self.probabilities))
-
-    @property
-    def probability(self) -> float:
-        return self.probabilities[self.label]
-
-
-@dataclass(frozen=True)
-class Window:
-    """The frames from `start` up to but not including `end`. With nobody in them, there is no prediction."""
-
-    start: int
-    end: int
-    prediction: Prediction | None
 
 
 class Predictor:
@@ -68,8 +51,10 @@ class Predictor:
         synthetic: Whether it was trained on generated data.
     """
 
-    def __init__(self, run: SavedRun, client: str | None) -> None:
-        self.model = run.model(client)
+    def __init__(self, run: SavedRun, client: str | None, backend: str = "auto") -> None:
+        self.run, self.client = run, client
+        self.model = run.model(client, check_backend(backend))
+        self._model_for_few = run.model(client, "reference") if backend == "auto" else self.model
         self.classes = run.classes
         self.layout = run.layout
         self.synthetic = run.setup.synthetic
@@ -86,8 +71,8 @@ class Predictor:
             layout: Needed only for bare joints in a layout that is new to the run.
             **options: `size` (width, height), `person`, `up` and `length_unit`, as in a manifest.
         """
-        recording = self._read(clip, layout, Options(**options))
-        (prediction,) = self._predict(recording, [recording.span()])
+        recording = self.read(clip, layout, **options)
+        (prediction,) = self.score(recording, [recording.span()]).predictions()
         if prediction is None:
             raise InputError(f"{recording.name} has no frame with a person in it. Check the recording.")
         return prediction
@@ -106,21 +91,23 @@ class Predictor:
         stride = max(window // 2, 1) if stride is None else stride
         if min(window, stride) < 1:
             raise InputError(f"The window is {window} and the stride {stride}. Both must be 1 frame or more.")
-        recording = self._read(clip, layout, Options(**options))
+        recording = self.read(clip, layout, **options)
         frames = recording.frames
         last = max(len(frames) - window, 0)
         spans = [range(len(frames))[start : start + window] for start in (*range(0, last, stride), last)]
         return [
             Window(frames[span.start], frames[span.stop - 1] + 1, prediction)
-            for span, prediction in zip(spans, self._predict(recording, spans), strict=True)
+            for span, prediction in zip(spans, self.score(recording, spans).predictions(), strict=True)
         ]
 
-    def _read(self, clip: Clip, layout: LayoutLike | None, options: Options) -> Recording:
+    def read(self, clip: Clip, layout: LayoutLike | None = None, **options: Any) -> Recording:
+        """The clip as `score` takes it, after any warnings about it. The arguments are `predict`'s."""
+        reading = Options(**options)
         declared = self._sources if layout is None else [get_layout(layout)]
         if isinstance(clip, str | os.PathLike):
-            recording = read_like(self._data, Path(clip).expanduser(), declared, options)
+            recording = read_like(self._data, Path(clip).expanduser(), declared, reading)
         else:
-            recording = read_array(clip, "The clip", declared, options)
+            recording = read_array(clip, "The clip", declared, reading)
         own = recording.layout
         if missing := missing_joints(own, self.layout):
             raise InputError(
@@ -129,7 +116,7 @@ class Predictor:
                 f"{first_few(missing, 5)}. Record it as the training "
                 "clips were, or train on the joints that both have."
             )
-        for notice in self._notices(recording, options):
+        for notice in self._notices(recording, reading):
             log.warning("%s", notice.message)
         if own.name not in {source.name for source in self._sources}:
             log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
@@ -138,6 +125,26 @@ class Predictor:
                 "%s is 2D. If the run was trained on 3D clips, its label is unreliable.", recording.name
             )
         return recording
+
+    def score(self, recording: Recording, spans: Sequence[range]) -> Scores:
+        """Classify parts of a recording. A span holds positions in `recording.frames`."""
+        clips = (convert_clip(recording.clip(span), recording.layout, self.layout) for span in spans)
+        return self.score_clips(clips, len(spans))
+
+    def score_clips(self, clips: Iterable[Floats], count: int) -> Scores:
+        """Classify `count` arrays (persons, frames, joints, 3) in `self.layout`, a batch at a time."""
+        model = self.model if count >= _CLIPS_WORTH_A_KERNEL else self._model_for_few
+        probabilities = np.full((count, len(self.classes)), np.nan)
+        known, clips = np.zeros(count, dtype=bool), iter(clips)
+        with progress_bar(disable=count < 10 * _BATCH_SIZE) as progress:
+            task = progress.add_task("Windows", total=count)
+            for start in range(0, count, _BATCH_SIZE):
+                batch = [clip[: self._preprocessor.shape[0]] for clip in islice(clips, _BATCH_SIZE)]
+                if seen := [at for at, clip in enumerate(batch) if np.isfinite(clip).any()]:
+                    rows = start + np.array(seen)
+                    probabilities[rows], known[rows] = self._classify(model, [batch[at] for at in seen])
+                progress.advance(task, len(batch))
+        return Scores(self.classes, self._allowed, probabilities, known)
 
     def _notices(self, recording: Recording, options: Options) -> list[Notice]:
         """The reader's warnings, and those about a body that is unlike the training clips'."""
@@ -152,25 +159,12 @@ class Predictor:
         own = [notice for notice in recording.notices if notice.kind not in found]
         return [*map(_with_option, own), *found.values()]
 
-    def _predict(self, recording: Recording, spans: Sequence[range]) -> list[Prediction | None]:
-        predictions: list[Prediction | None] = []
-        with progress_bar(disable=len(spans) < 10 * _BATCH_SIZE) as progress:
-            task = progress.add_task("Windows", total=len(spans))
-            for start in range(0, len(spans), _BATCH_SIZE):
-                clips = [recording.clip(span) for span in spans[start : start + _BATCH_SIZE]]
-                clips = [convert_clip(clip, recording.layout, self.layout) for clip in clips]
-                is_seen = [bool(np.isfinite(clip[: self._preprocessor.shape[0]]).any()) for clip in clips]
-                found = self._classify([clip for clip, seen in zip(clips, is_seen, strict=True) if seen])
-                predictions += [next(found) if seen else None for seen in is_seen]
-                progress.advance(task, len(clips))
-        return predictions
-
-    def _classify(self, clips: list[np.ndarray]) -> Iterator[Prediction]:
+    def _classify(self, model: nn.Module, clips: list[Floats]) -> tuple[np.ndarray, np.ndarray]:
         with torch.no_grad():
-            logits = torch.stack([*map(self.model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
-        names = [self.classes[index] for index in self._allowed]
-        for row in logits[:, self._allowed].double().softmax(dim=1).tolist():
-            yield Prediction(dict(sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])))
+            logits = torch.stack([*map(model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
+        probabilities = np.zeros((len(clips), len(self.classes)))
+        probabilities[:, self._allowed] = logits[:, self._allowed].double().softmax(dim=1).numpy()
+        return probabilities, np.ones(len(clips), dtype=bool)
 
 
 def _with_option(notice: Notice) -> Notice:
@@ -179,6 +173,9 @@ def _with_option(notice: Notice) -> Notice:
     return replace(notice, message=f"{notice.message} For `predict`, pass {option}.") if option else notice
 
 
-def load(run: str | os.PathLike[str], client: str | None = None) -> Predictor:
-    """A predictor from a finished run's folder: with `client`'s personal model, or else the general one."""
-    return Predictor(SavedRun(run), client)
+def load(run: str | os.PathLike[str], client: str | None = None, backend: str = "auto") -> Predictor:
+    """A predictor from a finished run's folder: with `client`'s personal model, or else the general one.
+
+    Under the backend `auto`, a few clips go to the reference operators, so that no kernel is compiled.
+    """
+    return Predictor(SavedRun(run), client, backend)

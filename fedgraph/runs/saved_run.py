@@ -94,10 +94,10 @@ class SavedRun:
             )
         return found
 
-    def model(self, client: str | None = None) -> nn.Module:
+    def model(self, client: str | None = None, backend: str = "auto") -> nn.Module:
         """That model on the CPU, in evaluation mode."""
         ensemble = self.ensemble(client)
-        build_model = model_builder(self.config, self.layout, len(self.classes), backend="auto")
+        build_model = model_builder(self.config, self.layout, len(self.classes), backend)
         members = [seeded_model(build_model, self.config.seed, "saved") for _ in ensemble["members"]]
         for member, weights in zip(members, ensemble["members"], strict=True):
             load_weights(live_tensors(member), weights)
