@@ -18,6 +18,7 @@ from benchmarks.gpu_steps import MODELS, PRECISIONS
 
 TOTAL_SECONDS = 460
 STEP_SECONDS = 180
+TESTS = [f"tests/gpu/test_{name}.py" for name in ("kernels", "models", "cuda_graphs")]
 
 
 def plan() -> dict[str, list[str]]:
@@ -25,7 +26,7 @@ def plan() -> dict[str, list[str]]:
     step = ["-m", "benchmarks.gpu_steps"]
     steps = {
         "build": [*step, "build"],
-        "tests": ["-m", "pytest", "-q", "-m", "gpu", "tests/gpu/test_kernels.py", "tests/gpu/test_models.py"],
+        "tests": ["-m", "pytest", "-q", "-m", "gpu", *TESTS],
         "federation": [*step, "federation"],
     }
     steps |= {f"{model} against eager": [*step, "time", "--model", model] for model in MODELS}

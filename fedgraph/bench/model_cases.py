@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,9 +16,13 @@ from fedgraph.bench.eager_stgat import EagerSTGAT
 from fedgraph.bench.measure import OURS, Variant, Workload
 from fedgraph.bench.shapes import PERSONS, Shape
 from fedgraph.data.graph import SkeletonGraph
+from fedgraph.data.transfer import to_device
 from fedgraph.models import STGAT, FreqMixFormer, SkeletonModel, load_authors_weights
+from fedgraph.training.arithmetic import cloned
+from fedgraph.training.cuda_graphs import PASSES_BEFORE_CAPTURE, CudaGraphs
 
 CLASSES = 60
+REPLAYED = f"{OURS}, replayed"
 _CLIPS_PER_SECOND_PERSON = 8
 
 
@@ -76,23 +81,39 @@ def _variants(
     )
     variants = {"eager": step(baseline, clips)}
     variants |= {name: step(BASELINES[name](copy.deepcopy(baseline)), clips) for name in baselines}
-    return variants | {OURS: step(model.to(clips.device), batch.to(clips.device))}
+    model, batch = model.to(clips.device), to_device(batch, clips.device)
+    variants[OURS] = step(model, batch)
+    if clips.is_cuda:
+        variants[REPLAYED] = step(copy.deepcopy(model), batch, graphs=CudaGraphs())
+    return variants
 
 
-def training_step(model: nn.Module, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype) -> Variant:
-    parameters = list(model.parameters())
+def training_step(
+    model: Any, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype, graphs: CudaGraphs | None = None
+) -> Variant:
+    """With `graphs`, the passes are replayed, as they are in a run."""
+    named = dict(model.named_parameters())
+    parameters = list(named.values())
     # The rate is small so that a few steps on random labels cannot lead to infinities or subnormals.
     optimiser = torch.optim.SGD(parameters, 1e-4, momentum=0.9, nesterov=True, weight_decay=5e-4, fused=True)
 
     def forward() -> Tensor:
         with torch.autocast(labels.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return model(inputs)
+            return model(inputs) if graphs is None else graphs.logits(model, inputs, parameters)
 
     def backward(logits: Tensor) -> None:
-        F.cross_entropy(logits.float(), labels).backward()
+        loss = F.cross_entropy(logits.float(), labels)
+        if graphs is None:
+            loss.backward()
+        else:
+            gradients = dict(zip(named, torch.autograd.grad(loss, parameters), strict=True))
+            for name, gradient in cloned(gradients, layout=named).items():
+                named[name].grad = gradient
         optimiser.step()
         optimiser.zero_grad()
 
+    for _ in range(0 if graphs is None else PASSES_BEFORE_CAPTURE):
+        torch.autograd.grad(forward().sum(), parameters, allow_unused=True)
     return Variant(forward, backward, parameters)
 
 

@@ -25,7 +25,7 @@ def to_device(batch: Batch, device: torch.device) -> Batch:
     moved = copy(batch)
     for key, value in batch.items():
         if isinstance(value, Tensor):
-            moved[key] = (_send_once if key in _TOPOLOGY else _send)(value, device)
+            moved[key] = (_send_once if key in _TOPOLOGY else send)(value, device)
     return moved
 
 
@@ -46,7 +46,8 @@ def host_copy(tensor: Tensor) -> Tensor:
     return original.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
-def _send(tensor: Tensor, device: torch.device) -> Tensor:
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """`upload`, which also keeps the tensor for `host_copy`."""
     sent = upload(tensor, device)
     # Tensors made in inference mode have no version.
     versioned = not (tensor.is_inference() or sent.is_inference())
@@ -59,4 +60,4 @@ def _send(tensor: Tensor, device: torch.device) -> Tensor:
 def _send_once(tensor: Tensor, device: torch.device) -> Tensor:
     # The cache outlives an evaluation, and autograd refuses tensors made in inference mode.
     with torch.inference_mode(False):
-        return _send(tensor, device)
+        return send(tensor, device)

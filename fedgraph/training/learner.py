@@ -12,6 +12,7 @@ from torch_geometric.data import Batch
 from fedgraph.config import TrainConfig
 from fedgraph.models.base import SkeletonModel
 from fedgraph.training.arithmetic import cloned
+from fedgraph.training.cuda_graphs import CudaGraphs
 from fedgraph.training.optimiser import Optimiser, OptimiserState
 from fedgraph.training.seeding import seeded_torch
 from fedgraph.training.weights import Weights, copy_weights, live_tensors, load_weights
@@ -37,12 +38,13 @@ class Learner:
         autocast: torch.autocast,
         seed: int,
         optimiser_state: OptimiserState | None = None,
+        graphs: CudaGraphs | None = None,
     ) -> None:
         self.model = model
         self.criterion = criterion
         self._tensors = live_tensors(model)
         self._train, self._lr, self._autocast, self._seed = train, lr, autocast, seed
-        self._passes = 0
+        self._passes, self._graphs = 0, graphs
         self._earlier_state = optimiser_state or {}
         load_weights(self._tensors, weights)
         self.parameters: Weights = {name: p for name, p in model.named_parameters() if name in trained}
@@ -65,7 +67,15 @@ class Learner:
 
     def backward(self, batch: Batch) -> Tensor:
         """Set the gradients to those of the loss on `batch`, and return that loss."""
-        return self.differentiate(self.criterion(self.logits(batch), batch.y))
+        # While statistics are averaged, each pass has another momentum, and no graph would be used again.
+        if self._graphs is None or any(
+            (seen + self._passes) * least < 1 for _, least, seen in self._new_norms
+        ):
+            logits = self.logits(batch)
+        else:
+            with self.computing():
+                logits = self._graphs.logits(self.model, batch, list(self.parameters.values()))
+        return self.differentiate(self.criterion(logits, batch.y))
 
     def differentiate(self, loss: Tensor) -> Tensor:
         """Set the gradients to those of `loss`, and return it detached."""

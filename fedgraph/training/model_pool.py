@@ -7,6 +7,7 @@ import torch
 
 from fedgraph.models.base import SkeletonModel
 from fedgraph.ops.precision import gpu_settings
+from fedgraph.training.cuda_graphs import CudaGraphs
 from fedgraph.training.task import Task
 
 
@@ -16,6 +17,7 @@ class ModelPool:
     def __init__(self, task: Task, device: torch.device, precision: str = "fp32") -> None:
         self.task = task
         self.device = device
+        self.graphs = CudaGraphs() if device.type == "cuda" else None
         self._precision = precision
         self._models: list[SkeletonModel] = []
         self._in_use = 0

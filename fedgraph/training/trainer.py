@@ -72,6 +72,7 @@ class Trainer:
             autocast=self._pool.autocast(),
             seed=derive_seed(*self._keys, "dropout"),
             optimiser_state=self._earlier_states[position] if position < len(self._earlier_states) else None,
+            graphs=self._pool.graphs,
         )
         if learner.parameters:
             self._trained_learners.append(learner)

@@ -78,6 +78,7 @@ class Recorder(TorchDispatchMode):
     def __init__(self, storage):
         super().__init__()
         self.storage = torch.device(storage)
+        self.capturing = None
         self.clear()
 
     def clear(self):
@@ -99,6 +100,8 @@ class Recorder(TorchDispatchMode):
         self._inspect(name, args, kwargs, inputs, to_gpu)
         if target is not None and to_gpu:
             kwargs["device"] = self.storage
+        if self.capturing is not None and operator._schema.is_mutable and not _changes_shape(operator):
+            return self.capturing.add_in_place(operator, args, kwargs)
         # `meta` has no fused optimiser, which returns nothing anyway.
         skipped = self.storage.type == "meta" and name.startswith("_fused_")
         result = None if skipped else operator(*unwrapped(args), **unwrapped(kwargs))
@@ -106,6 +109,8 @@ class Recorder(TorchDispatchMode):
             return result
         if name.startswith("convolution") and args[0].is_contiguous(memory_format=torch.channels_last):
             result = tree_map_only(torch.Tensor, _channels_last, result)  # as cuDNN's results are
+        if self.capturing is not None and not operator.is_view and name not in _NO_LAUNCH:
+            self.capturing.add(operator, args, kwargs, result)
         written = {id(tensor.contents): tensor for tensor in on_gpu} if operator._schema.is_mutable else {}
         result = tree_map_only(
             torch.Tensor, lambda t: written[id(t)] if id(t) in written else OnGpu(t), result
@@ -130,6 +135,8 @@ class Recorder(TorchDispatchMode):
             raise RuntimeError(f"{name} got tensors on two devices, cuda:0 and cpu.")
         else:
             waits = name in _WAITING
+        if self.capturing is not None and (waits or (on_host and name not in _NO_LAUNCH | _SHAPE_ONLY)):
+            raise RuntimeError(f"{name} involves the host, which a CUDA graph cannot capture.")
         if waits:
             self.waits.append(name)
 
@@ -147,10 +154,53 @@ class _Kernels:
             tensors = [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor)]
             assert all(isinstance(tensor, OnGpu) for tensor in tensors), f"{name} got a host tensor"
             self._recorder.count(f"fedgraph::{name}", tensors)
-            if self._shim is not None:
+            if self._shim is not None and self._recorder.capturing is not None:
+                self._recorder.capturing.add(getattr(self._shim, name), arguments, {})
+            elif self._shim is not None:
                 getattr(self._shim, name)(*unwrapped(arguments))
 
         return launch
+
+
+class _Graph:
+    """A CUDA graph: the launches of a capture, which a replay repeats on the same tensors."""
+
+    def __init__(self, recorder):
+        self._recorder, self._launches = recorder, []
+
+    def add(self, function, args, kwargs, result=None):
+        self._launches.append((function, *unwrapped((args, kwargs)), result))
+
+    def add_in_place(self, operator, args, kwargs):
+        self.add(operator, args, kwargs)
+        return kwargs.get("out", args[0]) if operator._schema.returns else None
+
+    @contextmanager
+    def capture(self, *_, **__):
+        """Operators that change no argument are run for their results' shapes."""
+        self._recorder.capturing = self
+        try:
+            with torch.random.fork_rng(devices=[]):
+                yield
+        finally:
+            self._recorder.capturing = None
+
+    def replay(self):
+        self._recorder.launches["replay"] += 1
+        with torch.autocast("cuda", enabled=False):
+            for function, args, kwargs, result in self._launches:
+                for old, new in zip(
+                    tree_leaves(result), tree_leaves(function(*args, **kwargs)), strict=False
+                ):
+                    if old is not None:
+                        old.copy_(new)
+
+    def pool(self):
+        return None
+
+
+def _changes_shape(operator):
+    return torch.Tag.inplace_view in operator.tags
 
 
 def unwrapped(tree):
@@ -213,6 +263,11 @@ def simulated_gpu(shim=None, storage="cpu"):
         "current_stream": lambda: SimpleNamespace(cuda_stream=0),
         "device_of": lambda tensor: nullcontext(),
         "synchronize": lambda device=None: recorder.waits.append("synchronize"),
+        "CUDAGraph": lambda: _Graph(recorder),
+        "graph": _Graph.capture,
+        "graph_pool_handle": lambda: None,
+        "mem_get_info": lambda device: (1, 1),
+        "max_memory_allocated": lambda device: 0,
         "default_generators": [generator],
         "get_rng_state": lambda device: generator.get_state(),
         "set_rng_state": lambda state, device: generator.set_state(state),
