@@ -32,6 +32,11 @@ version 2:
       freqmixformer/small:
         model.architecture:
           {joint_features: true, joint_dropout: 0.15, frame_stack: 4, readout: 256, branch_dropout: 0.4}
+  folder:
+    data: {numeric_labels: check}
+  # With data.background. A window is labelled by its middle, which `random` sampling would move.
+  background:
+    preprocess: {sampling: uniform}
   mmasd:
     model: {name: freqmixformer}
 

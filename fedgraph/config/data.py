@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from fedgraph.config.fields import setting
+from fedgraph.errors import InputError
 
 CLIENTS_BY = (
     "site",
@@ -43,16 +44,6 @@ def _fold_rule(data: "DataConfig") -> str | None:
 
 def _child_only_rule(data: "DataConfig") -> str | None:
     return "false unless the data is MMASD+" if data.child_only and data.dataset != "mmasd" else None
-
-
-def _target_rule(data: "DataConfig") -> str | None:
-    if data.dataset == "irds":
-        return None if data.target in (None, "gesture", "correctness") else "gesture or correctness"
-    return "null unless the data is irds or a folder" if data.target and data.dataset != "folder" else None
-
-
-def _background_rule(data: "DataConfig") -> str | None:
-    return "false unless the data is a folder" if data.background and data.dataset != "folder" else None
 
 
 @dataclass
@@ -98,9 +89,27 @@ class DataConfig:
     child_only: bool = setting(False, rule=_child_only_rule)
     rank_people: str = setting("activity", choices=("activity", "length"))
     subject_ids: str | None = setting(None, choices=("shared", "per-site"))
-    target: str | None = setting(None, rule=_target_rule)
+    target: str | None = None
     numeric_labels: str = setting("classes", choices=("classes", "check"))
-    background: bool = setting(False, rule=_background_rule)
+    background: bool = False
+
+    def check_labels(self) -> None:
+        """Refuse labels that the data set lacks. A coordinator knows no data set, so loading cannot do it."""
+        if self.dataset == "folder":
+            return
+        if self.background:
+            raise InputError(
+                f"data.background needs the uncut recordings of --dataset folder, and {self.dataset} has cut "
+                "clips. Leave it out."
+            )
+        targets = ("gesture", "correctness") if self.dataset == "irds" else ()
+        if self.target not in (None, *targets):
+            remedy = (
+                f"Use {' or '.join(targets)}"
+                if targets
+                else "Only irds and folder have a choice: leave it out"
+            )
+            raise InputError(f"data.target is '{self.target}', which {self.dataset} does not have. {remedy}.")
 
     def split_seed(self, run_seed: int) -> int:
         """The seed of all that decides which clips are scored."""
@@ -131,6 +140,7 @@ class PreprocessConfig:
         turn: In training, also turn a 3D clip about the vertical by up to this many radians.
         bone_jitter: In training, the standard deviation of a random linear map of each bone.
         crops: In evaluation, average the logits of this many crops in time.
+        window: Under `data.background`, the middle length of the windows, in seconds.
     """
 
     frames: int | None = setting(None, between=(1, MAX_FRAMES))
@@ -148,6 +158,7 @@ class PreprocessConfig:
     turn: float = setting(0.0, between=(0, 3.1416))
     bone_jitter: float = setting(0.0, between=(0, 1))
     crops: int = setting(1, between=(1, 32))
+    window: float | None = setting(None, between=(0.25, 60))
 
     def resolved(self, defaults: Mapping[str, Any]) -> Self:
         """A copy in which `defaults`, then `PREPROCESS_DEFAULTS`, take the place of None."""

@@ -20,9 +20,9 @@ def default_values(chosen: Mapping[str, Any], needs_sgd: Callable[[str], bool]) 
     document = read_yaml(bundled_dir("configs") / "defaults.yaml")
     version = document.get(f"version {chosen['defaults_version']}", {})
     dataset = str(chosen.get("data.dataset", DataConfig.dataset))
-    sections = [
-        version.get(name, {}) for name in ([dataset] if dataset == "demo" else ["real data", dataset])
-    ]
+    names = [dataset] if dataset == "demo" else ["real data", dataset]
+    names += ["background"] if chosen.get("data.background") else []
+    sections = [version.get(name, {}) for name in names]
     defaults: dict[str, Any] = {}
     by_size: dict[str, Any] = {}
     for section in sections:

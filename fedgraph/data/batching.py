@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch_geometric.data import Batch
 from fedgraph.data.arrays import Floats, Indices
 from fedgraph.data.graph import SkeletonGraph, clip_edges
 from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.training_windows import TrainingWindows
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.skeleton import Layout
 
@@ -24,11 +25,21 @@ class BatchLoader:
     preprocessor: Preprocessor
 
     def __call__(self, indices: Indices, rng: np.random.Generator | None) -> Batch:
-        return make_batch(self.store, indices, self.preprocessor, rng)
+        clips = self.preprocessor.batch((self._clip(int(index), rng) for index in indices), rng)
+        return collate(clips, self.store.layout, self.store.labels[np.asarray(indices)])
 
     def crops(self, indices: Indices) -> list[Batch]:
         """One batch for each of `preprocess.crops`, not augmented."""
-        return crop_batches([self.store.clip(int(index)) for index in indices], self.preprocessor)
+        return crop_batches([self._clip(int(index), None) for index in indices], self.preprocessor)
+
+    def _clip(self, index: int, rng: np.random.Generator | None) -> Floats:
+        return self._windows(index, rng) if self._windows else self.store.clip(index)
+
+    @cached_property
+    def _windows(self) -> TrainingWindows | None:
+        seconds, (persons, frames, _, _) = self.preprocessor.config.window, self.preprocessor.shape
+        is_uncut = self.store.has("timeline")
+        return TrainingWindows(self.store, seconds, persons, frames) if seconds and is_uncut else None
 
 
 def crop_batches(clips: Sequence[Floats], preprocessor: Preprocessor) -> list[Batch]:
@@ -44,8 +55,7 @@ def make_batch(
     rng: np.random.Generator | None = None,
 ) -> Batch:
     """The clips at `indices`, preprocessed, with their labels. `rng` means training."""
-    clips = preprocessor.batch((store.clip(int(index)) for index in indices), rng)
-    return collate(clips, store.layout, store.labels[np.asarray(indices)])
+    return BatchLoader(store, preprocessor)(np.asarray(indices), rng)
 
 
 def collate(clips: Floats, layout: Layout, labels: Indices | None = None) -> Batch:

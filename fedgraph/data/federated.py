@@ -17,6 +17,7 @@ from fedgraph.data.notices import Notice, log_notices
 from fedgraph.data.partition.clients import DEFAULT_CLIENTS, SYNTHETIC_PARTITIONS, ClientSplit, make_clients
 from fedgraph.data.partition.splits import resolve_split, split_clips
 from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.training_windows import default_window
 from fedgraph.data.transforms.joint_matching import missing_joints
 from fedgraph.skeleton import Layout
 
@@ -81,6 +82,7 @@ class FederatedData:
 def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
     """Read the data set, hold out its test clips and form its clients."""
     dataset = get_dataset(config.dataset)
+    config.check_labels()
     path = dataset.locate(config)
     config = replace(config, path=None if path is None else str(path))
     store = dataset.open(config)
@@ -103,6 +105,8 @@ def load_federated_data(config: DataConfig, seed: int) -> FederatedData:
 
     persons = dataset.persons(store)
     defaults = {**PREPROCESS_DEFAULTS, "persons": persons, **dataset.preprocess_defaults(store)}
+    if config.background:
+        defaults["window"] = default_window(store, train)
     duplicates, notices = across_split(store, train, test), notices + of_split
     return FederatedData(config, store, clients, dataset.synthetic, persons, defaults, duplicates, notices)
 

@@ -15,7 +15,7 @@ from fedgraph.data.transforms.augment import (
     shrink_motion,
 )
 from fedgraph.data.transforms.normalise import Normalise
-from fedgraph.data.transforms.sampling import SAMPLERS, crop_range
+from fedgraph.data.transforms.sampling import SAMPLERS, blend, crop_range
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
@@ -64,7 +64,7 @@ class Preprocessor:
 
         # STGAT takes its motion between neighbouring frames of the recording, not of the sample.
         motion_first = moving and self.config.sampling == "stgat"
-        values = self._transform(frames if motion_first else _blend(earlier, later, weights), probes, rng)
+        values = self._transform(frames if motion_first else blend(earlier, later, weights), probes, rng)
         if self.config.stream.startswith("bone"):
             values = streams.bones(values, self.layout)
         if moving:
@@ -141,13 +141,3 @@ class Preprocessor:
             flipped = rng.random(count) < config.mirror
             joints[flipped] = mirror(joints[flipped], self.layout.mirrored)
         return joints
-
-
-def _blend(earlier: Floats, later: Floats, weights: Floats) -> Floats:
-    """Interpolate linearly. A joint that one of the two frames lacks is as in the nearer frame."""
-    weights = weights[:, None, :, None, None]
-    blended = earlier + weights * (later - earlier)
-    missing = np.isnan(blended)
-    if missing.any():
-        np.copyto(blended, np.where(weights < 0.5, earlier, later), where=missing)
-    return blended

@@ -65,6 +65,16 @@ def freqmixformer(length: int, frames: int, rng: np.random.Generator | None) -> 
     return _resample(int(rng.integers(length - kept + 1)), kept, frames)
 
 
+def blend(earlier: Floats, later: Floats, weights: Floats) -> Floats:
+    """Interpolate linearly. A joint that one of the two frames lacks is as in the nearer frame."""
+    weights = weights[:, None, :, None, None]
+    blended = earlier + weights * (later - earlier)
+    missing = np.isnan(blended)
+    if missing.any():
+        np.copyto(blended, np.where(weights < 0.5, earlier, later), where=missing)
+    return blended
+
+
 def _resample(start: float, span: float, frames: int) -> Floats:
     """The centres of `frames` equal parts of a span."""
     centres = np.arange(0.5, frames) * (span / frames) - 0.5

@@ -122,8 +122,8 @@ def _preprocess(config: RunConfig, profiles: Mapping[str, Profile]) -> dict[str,
         by_site = {site: each.preprocess[key] for site, each in profiles.items() if key in each.preprocess}
         if chosen is not None or not by_site:
             continue
-        # For these two the maximum suits all: the most persons of any site, and 2D if any site is 2D.
-        if key not in ("persons", "flat") and len(set(by_site.values())) > 1:
+        # For these the maximum suits all: the most persons, 2D if any site is 2D, and the longest window.
+        if key not in ("persons", "flat", "window") and len(set(by_site.values())) > 1:
             listed = ", ".join(f"{value} at '{site}'" for site, value in by_site.items())
             raise InputError(
                 f"The sites' data sets differ in their default preprocess.{key}: {listed}. "

@@ -13,7 +13,10 @@ _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "te
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 _DECIMAL = r"\d+(?:[.,]\d+)?"
 _CLOCK = re.compile(rf"(?:(\d+):(?=\d\d:))?(\d+):(?=[0-5]\d(?!\d))({_DECIMAL})")
-_SECONDS = re.compile(rf"({_DECIMAL}) ?s(?:ec)?")
+_SECONDS = re.compile(rf"({_DECIMAL}) ?s(?:ecs?|econds?)?")
+# A spreadsheet may save a duration as a time of day, and pandas as a number of days and a clock.
+_TIME_OF_DAY = re.compile(r"(\d\d?)(:\d\d:[\d.,]+)\s?([ap])m")
+_NO_DAYS = re.compile(r"^(?:0 days|1899-12-3[01]|1900-01-0[01])[ t]")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,10 @@ class Time:
 
 def parse_position(cell: str, where: str) -> int | Time:
     """A frame number, or a time such as `65.2s`, `1:05.2` or `0:01:05`."""
-    if found := _CLOCK.fullmatch(cell) or _SECONDS.fullmatch(cell.lower()):
+    text = _NO_DAYS.sub("", cell.lower().removeprefix("'"))
+    if day := _TIME_OF_DAY.fullmatch(text):
+        text = f"{int(day[1]) % 12 + 12 * (day[3] == 'p')}{day[2]}"
+    if found := _CLOCK.fullmatch(text) or _SECONDS.fullmatch(text):
         parts = [float(part.replace(",", ".")) for part in found.groups() if part]
         return Time(sum(part * 60**power for power, part in enumerate(reversed(parts))))
     try:

@@ -11,6 +11,7 @@ from typing import IO
 
 from fedgraph.console import progress_bar
 from fedgraph.data.checks.bodies import Bodies, check_sites, evenly_spaced
+from fedgraph.data.datasets.folder.background import require_one_reading
 from fedgraph.data.datasets.folder.cells import Time
 from fedgraph.data.datasets.folder.pickles import Pickles
 from fedgraph.data.datasets.folder.reader import ReadClip, RowReader
@@ -20,23 +21,34 @@ from fedgraph.data.notices import Notice
 from fedgraph.data.partition.clients import natural_order
 from fedgraph.data.store.records import ClipRecord, Contents, Item, Skipped
 from fedgraph.data.transforms.joint_matching import missing_joints, shared_layout
+from fedgraph.data.uncut import ASSUMED_FPS, BACKGROUND
 from fedgraph.errors import InputError
 from fedgraph.paths import cache_dir
 from fedgraph.skeleton import Layout
+from fedgraph.text import first_few
 
 # How many clips are measured, to compare the bodies of each site, or else of each subject.
 _MEASURED = {"site": 48, "subject": 6}
 
 
 def read_clips(
-    listed: list[Listed], manifest: str, declared: Layout | None, finder: Finder, notices: list[Notice]
+    listed: list[Listed],
+    manifest: str,
+    declared: Layout | None,
+    finder: Finder,
+    notices: list[Notice],
+    with_background: bool,
 ) -> Contents:
     """Every listed clip, in order of path, so that the order of the rows changes nothing."""
     with ExitStack() as on_failure, ExitStack() as cleanup, progress_bar() as progress:
         scratch = on_failure.enter_context(tempfile.TemporaryFile(dir=cache_dir("stores")))
         pickles = Pickles(listed, finder, cleanup)
         listed = sorted((pickles.labelled(row, manifest) for row in listed), key=_order)
-        reader = RowReader(manifest, declared, finder, pickles, scratch)
+        names, background = {row.entry.label for row in listed} - {""}, None
+        if with_background:
+            require_one_reading(listed, manifest)
+            background = next((name for name in names if fold(name) == BACKGROUND), BACKGROUND)
+        reader = RowReader(manifest, declared, finder, pickles, scratch, background)
         for _, rows in groupby(progress.track(listed, description="Reading clips"), _reading_key):
             reader.add(list(rows))
         reads = reader.reads
@@ -51,9 +63,10 @@ def read_clips(
             layout = replace(layout, up="y")  # dropping z must drop the depth, not the height
         found = [*notices, *pickles.unlisted(), *_with_sites_compared(reader.notices, reads, scratch, layout)]
         found += [Notice("reduced", text) for text in _reductions(reads, layout)]
+        found += _background_notices(reader, background, manifest) if background else []
         on_failure.pop_all()  # From here on, `_items` closes the temporary file.
 
-    names = {row.entry.label for row in listed} - {""}
+    names |= {read.listed.entry.label for read in reads}
     classes = sorted(names, key=lambda label: natural_order(fold(label)))
     labels = {label: index for index, label in enumerate(classes)}
     skipped = [Skipped(row.source, reason, labels.get(row.entry.label)) for row, reason in reader.failures]
@@ -68,6 +81,21 @@ def _reading_key(row: Listed) -> tuple[str, str, str]:
 def _order(row: Listed) -> tuple[tuple[str, str, str], list[float]]:
     limits = (row.entry.start, row.entry.end)
     return _reading_key(row), [each.seconds if isinstance(each, Time) else each or 0 for each in limits]
+
+
+def _background_notices(reader: RowReader, background: str, manifest: str) -> Iterator[Notice]:
+    if all(read.listed.entry.label != background for read in reader.reads):
+        message = (
+            f"The rows of {manifest} leave no frame unlabelled, so there is no background to learn. "
+            "List uncut recordings, with a start and an end for each activity."
+        )
+        yield Notice("no_background", message, manifest)
+    if names := reader.without_rate:
+        message = (
+            f"{len(names)} recording(s) do not give their frame rate, and are taken to have {ASSUMED_FPS:g} "
+            f"frames a second ({first_few(names, 2)}). Add an fps column to {manifest}."
+        )
+        yield Notice("frame_rate", message, names[0])
 
 
 def _with_sites_compared(
@@ -115,7 +143,7 @@ def _items(
             # Numbered, so that the store's fingerprint does not depend on where the folder lies.
             recording = recordings.setdefault(read.listed.recording, str(len(recordings)))
             tags = {"split": entry.split, "recording": recording, "dimensions": "2" if read.is_flat else "3"}
-            tags |= {"part": read.listed.part, "dropped_tracks": str(read.dropped_tracks)}
+            tags |= {"part": read.listed.part, "dropped_tracks": str(read.dropped_tracks), **read.place}
             # `data show` reads the recording again to draw the dropped tracks.
             options = {key: value for key, value in asdict(entry.options).items() if value and key != "fps"}
             if read.dropped_tracks and options:

@@ -12,6 +12,7 @@ from fedgraph.data.datasets.base import Dataset
 from fedgraph.data.datasets.folder.clips import read_clips
 from fedgraph.data.datasets.folder.manifest import MANIFEST, MAX_MANIFEST_BYTES, REQUIRED, read_manifest
 from fedgraph.data.datasets.folder.rows import Listed, locate_rows
+from fedgraph.data.datasets.folder.scores import check_scores
 from fedgraph.data.files.tree import File, FileTree
 from fedgraph.data.formats.common.files import Finder, Place, fold, read_file
 from fedgraph.data.notices import Notice, log_notices
@@ -33,18 +34,21 @@ class Folder(Dataset):
         with Finder() as finder:
             file, base = _manifest_beside(root) if pickle else self._find_manifest(root, finder)
             required = ("path", "subject") if pickle else REQUIRED
-            manifest = read_manifest(read_file(file, MAX_MANIFEST_BYTES), file.path, required)
+            manifest = read_manifest(read_file(file, MAX_MANIFEST_BYTES), file.path, required, config.target)
             entries, notices = manifest.entries, manifest.notices
+            if config.numeric_labels == "check":
+                notices += check_scores([entry.label for entry in entries], manifest.target, file.path)
             if config.subject_ids == "per-site" and entries[0].site:
                 entries = [replace(entry, subject=f"{entry.site}-{entry.subject}") for entry in entries]
             try:
                 listed = locate_rows(entries, file.path, base, finder, pickle)
                 notices += _path_notices(file, base, finder)
+                choices = (config.subject_ids == "per-site", manifest.target, config.background)
                 return cached_store(
                     "folder",
-                    f"{file.path} {declared} {pickle} {config.subject_ids == 'per-site'}",
+                    f"{file.path} {declared} {pickle} {choices}",
                     _signature(listed, notices),
-                    lambda: read_clips(listed, file.path, declared, finder, notices),
+                    lambda: read_clips(listed, file.path, declared, finder, notices, config.background),
                 )
             except InputError:
                 log_notices(notices)  # A misspelt column may be the cause.

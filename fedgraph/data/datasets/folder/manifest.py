@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,9 +11,9 @@ from fedgraph.data.datasets.folder import workbook
 from fedgraph.data.datasets.folder.cells import READING_COLUMNS, Time, parse_position, parse_split
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
-from fedgraph.data.formats.common.tables import Table, find_table
+from fedgraph.data.formats.common.tables import Row, Table, find_table
 from fedgraph.data.notices import Notice
-from fedgraph.errors import InputError
+from fedgraph.errors import InputError, unknown_name
 from fedgraph.text import decode_text, snake_case
 
 MANIFEST = "clips.csv"
@@ -32,6 +32,7 @@ _OTHER_HEADINGS = {
     "start_frame": "start",
     "end_frame": "end",
 }
+_TIME_HEADING = re.compile(r"(start|begin|end)_(?:time|s|secs?|seconds)")
 # What R, pandas, Excel and databases write for an empty cell. A class may be called "none".
 _EMPTY = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "-")
 
@@ -54,8 +55,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Manifest:
+    """`target` is the column that the entries' labels come from."""
+
     entries: list[Entry]
     notices: list[Notice]
+    target: str = "label"
 
 
 def column_names(header: list[str]) -> list[str]:
@@ -88,12 +92,19 @@ def _find(text: str, name: object, known_columns: int) -> Table | None:
     return find_table(text, name, lambda row: len({*column_names(row)} & {*REQUIRED}) >= known_columns)
 
 
-def read_manifest(content: bytes, name: str, required: tuple[str, ...] = REQUIRED) -> Manifest:
-    """The rows of a CSV file or a workbook.
+def read_manifest(
+    content: bytes, name: str, required: tuple[str, ...] = REQUIRED, target: str | None = None
+) -> Manifest:
+    """The rows of a CSV file or a workbook, labelled by the column `target`, or else by `label`.
 
     Labels, subjects and sites that differ only in case or spacing get one spelling.
     """
-    table = manifest_table(_text(content, name), name, required)
+    target = snake_case(target or "label")
+    if target == "label":
+        table = manifest_table(_text(content, name), name, required)
+    else:
+        table = _with_target(manifest_table(_text(content, name), name, ("path", "subject")), target, name)
+        required = REQUIRED
     if not table.rows:
         raise InputError(f"{name} lists no clips. Add a row for each, under the header.")
     columns = column_names(table.header)
@@ -103,9 +114,10 @@ def read_manifest(content: bytes, name: str, required: tuple[str, ...] = REQUIRE
         if empty and (column in required or len(empty) < len(table.rows)):
             written = empty[0].cells[columns.index(column)]
             state = f"'{written}', which counts as empty" if written else "empty"
+            heading = target if column == "label" else column
             others = f" (and on {len(empty) - 1} more lines)" if len(empty) > 1 else ""
             raise InputError(
-                f"{name}, line {empty[0].line}: {column} is {state}{others}. Fill it in, or delete the row."
+                f"{name}, line {empty[0].line}: {heading} is {state}{others}. Fill it in, or delete the row."
             )
 
     warnings = list(_misspelt_columns(columns))
@@ -119,7 +131,19 @@ def read_manifest(content: bytes, name: str, required: tuple[str, ...] = REQUIRE
         _entry({column: values[index] for column, values in cells.items()}, row.line, name)
         for index, row in enumerate(table.rows)
     ]
-    return Manifest(entries, [Notice("manifest", f"{name}: {warning}", name) for warning in warnings])
+    return Manifest(entries, [Notice("manifest", f"{name}: {warning}", name) for warning in warnings], target)
+
+
+def _with_target(table: Table, target: str, name: str) -> Table:
+    """The table with a copy of the column `target` as its `label`."""
+    if target not in table.header:
+        raise unknown_name(f"column of {name} in data.target", target, filter(None, table.header))
+    if table.header.count(target) > 1:
+        raise InputError(f"{name}, line {table.line}: there are two columns '{target}'. Delete one.")
+    index = table.header.index(target)
+    header = ["" if column == "label" else column for column in table.header]
+    rows = [Row(row.line, [*row.cells, row.cells[index]]) for row in table.rows]
+    return replace(table, header=[*header, "label"], rows=rows)
 
 
 def _text(content: bytes, name: str) -> str:
@@ -148,7 +172,11 @@ def _misspelt_columns(columns: list[str]) -> Iterator[str]:
     # `weight` is more likely the subject's than a misspelt `height`.
     absent = sorted(set(OPTIONAL) - {*columns, "height"})
     for column in sorted(set(columns) - {*REQUIRED, *OPTIONAL}):
-        if near := get_close_matches(column, absent, n=1, cutoff=0.75):
+        if (time := _TIME_HEADING.fullmatch(column)) and (
+            usual := time[1].replace("begin", "start")
+        ) in absent:
+            yield f"the column '{column}' is ignored. To cut by it, call it '{usual}', with times as 65.2s."
+        elif near := get_close_matches(column, absent, n=1, cutoff=0.75):
             yield f"the column '{column}' is ignored. Did you mean '{near[0]}'?"
 
 

@@ -1,13 +1,14 @@
 """Reads the recordings that a manifest lists, and cuts the clips from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import numpy as np
 
 from fedgraph.data.arrays import Floats
-from fedgraph.data.datasets.folder.cells import Time
+from fedgraph.data.datasets.folder.background import overlaps, pieces
 from fedgraph.data.datasets.folder.pickles import Pickles
+from fedgraph.data.datasets.folder.positions import frame_numbers
 from fedgraph.data.datasets.folder.rows import Listed
 from fedgraph.data.formats.common.files import Finder
 from fedgraph.data.formats.common.layout_choice import LayoutError
@@ -16,13 +17,18 @@ from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.data.store.writer import check_clip_size
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
+from fedgraph.data.uncut import stored_rate, uncut_clip
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
 
 @dataclass(frozen=True)
 class ReadClip:
-    """A clip in the temporary file. The shared layout is known only once all have been read."""
+    """A clip in the temporary file. The shared layout is known only once all have been read.
+
+    Attributes:
+        place: Under `data.background`, the tags that `TrainingWindows` reads.
+    """
 
     listed: Listed
     offset: int
@@ -30,6 +36,7 @@ class ReadClip:
     is_flat: bool
     dropped_tracks: int
     is_empty: bool
+    place: dict[str, str] = field(default_factory=dict)
 
     def load(self, scratch: IO[bytes], layout: Layout) -> Floats:
         scratch.seek(self.offset)
@@ -37,13 +44,25 @@ class ReadClip:
 
 
 class RowReader:
-    """Reads recordings, and writes the clips that rows cut from them to a temporary file."""
+    """Reads recordings, and writes the clips that rows cut from them to a temporary file.
+
+    Args:
+        background: The label of what lies between a recording's rows, if that is to be kept.
+    """
 
     def __init__(
-        self, manifest: str, declared: Layout | None, finder: Finder, pickles: Pickles, scratch: IO[bytes]
+        self,
+        manifest: str,
+        declared: Layout | None,
+        finder: Finder,
+        pickles: Pickles,
+        scratch: IO[bytes],
+        background: str | None,
     ) -> None:
         self._manifest, self._declared, self._finder, self._pickles = manifest, declared, finder, pickles
-        self._scratch = scratch
+        self._scratch, self._background = scratch, background
+        self._timelines: dict[tuple[object, ...], str] = {}
+        self.without_rate: list[str] = []
         self.reads: list[ReadClip] = []
         self.failures: list[tuple[Listed, str]] = []
         self.notices: list[Notice] = []
@@ -58,13 +77,21 @@ class RowReader:
             self.failures += [(row, _reason(row, error)) for row in rows]
             return
         self.notices += recording.notices
+        try:
+            ranges = []
+            for row in rows:
+                start, end = frame_numbers(row.entry, recording)
+                ranges.append((_in_frames(row, start, end), recording.span(start, end)))
+        except InputError as error:
+            raise self._at_line(row, error) from None
+        if self._background is None:
+            self._add_ranges(recording, ranges)
+        else:
+            self._add_whole(recording, ranges, self._background)
+
+    def _add_ranges(self, recording: Recording, ranges: list[tuple[Listed, range]]) -> None:
         is_flat = recording.is_flat and bool(recording.tracks)
-        for row in rows:
-            try:
-                start, end = (_frame(each, recording) for each in (row.entry.start, row.entry.end))
-                span = recording.span(start, end)
-            except InputError as error:
-                raise self._at_line(row, error) from None
+        for row, span in ranges:
             kept, dropped = recording.people(span)
             try:
                 check_clip_size(len(kept), len(span))
@@ -72,10 +99,32 @@ class RowReader:
             except InputError as error:
                 self.failures.append((row, _reason(row, error)))
                 continue
-            in_frames = replace(row, entry=replace(row.entry, start=start, end=end))
-            offset = self._scratch.tell()
-            np.save(self._scratch, clip)
-            self.reads.append(ReadClip(in_frames, offset, recording.layout, is_flat, len(dropped), not kept))
+            self.reads.append(
+                ReadClip(row, self._save(clip), recording.layout, is_flat, len(dropped), not kept)
+            )
+
+    def _add_whole(self, recording: Recording, ranges: list[tuple[Listed, range]], background: str) -> None:
+        clip, rate, is_flat = uncut_clip(recording), stored_rate(recording), recording.is_flat
+        seen = ~np.isnan(clip[..., 0]).all(axis=(0, 2))
+        empty = [row for row, span in ranges if not seen[span.start : span.stop].any()]
+        self.failures += [(row, "no frame has a person in it") for row in empty]
+        self.notices += overlaps(ranges, rate, self._manifest)
+        self.without_rate += [] if recording.fps else [recording.name]
+        for row, span, is_background in pieces(ranges, seen, rate):
+            entry, numbers = row.entry, recording.frames[span.start : span.stop]
+            # A window may reach into a neighbour only if both are sure to be on one side of the split.
+            owner = (row.recording, entry.options.person, entry.subject, entry.site, entry.split)
+            timeline = self._timelines.setdefault(owner, str(len(self._timelines)))
+            place = {"timeline": timeline, "offset": str(span.start), "rate": repr(float(rate))}
+            row = replace(row, entry=replace(entry, label=background if is_background else entry.label))
+            offset = self._save(clip[:, span.start : span.stop])
+            listed = _in_frames(row, numbers.start, numbers.stop)
+            self.reads.append(ReadClip(listed, offset, recording.layout, is_flat, 0, False, place))
+
+    def _save(self, clip: Floats) -> int:
+        offset = self._scratch.tell()
+        np.save(self._scratch, clip)
+        return offset
 
     def _recording(self, row: Listed) -> Recording:
         files = self._finder.files(row.place) if row.place else []
@@ -99,16 +148,8 @@ class RowReader:
         return InputError(f"{self._manifest}, line {row.entry.line}: {error}")
 
 
-def _frame(position: int | Time | None, recording: Recording) -> int | None:
-    """A frame number. A time counts from the recording's first frame."""
-    if not isinstance(position, Time):
-        return position
-    if recording.fps is None:
-        raise InputError(
-            f"start or end is a time, but {recording.name} does not give its frame rate. "
-            "Add an fps column, or write frame numbers."
-        )
-    return recording.frames[0] + round(position.seconds * recording.fps)
+def _in_frames(row: Listed, start: int | None, end: int | None) -> Listed:
+    return replace(row, entry=replace(row.entry, start=start, end=end))
 
 
 def _reason(row: Listed, error: InputError) -> str:

@@ -249,3 +249,14 @@ def test_a_pyskl_pickle_without_a_manifest_says_what_to_write(tmp_path):
         load(tmp_path / "study.pkl")
     (tmp_path / "study.csv").write_text("frame_dir,subject\nvideos/v0,a\nvideos/v1,b")
     assert len(load(tmp_path / "study.pkl", layout="ntu25").store) == 2
+
+
+def test_an_end_may_be_rounded_up_and_minutes_that_became_hours_are_explained(tmp_path):
+    files = {"a.npy": npy(movement("smpl24", frames=45))}
+    header, other = f"{HEADER},start,end,fps", "a.npy,y,2,0,5,10"
+    store = load(tmp_path, files | manifest("a.npy,x,1,0:04,0:05,10", other, header=header)).store
+    assert store.shapes[:, 1].tolist() == [5, 5]
+    with pytest.raises(
+        InputError, match=r"line 2: .* lasts 4\.5 s .* as hours and minutes\. If so, write 4s"
+    ):
+        load(tmp_path, manifest("a.npy,x,1,,00:04:00,10", other, header=header))

@@ -126,7 +126,11 @@ def test_the_columns_that_say_how_to_read_a_recording():
 
 @pytest.mark.parametrize(
     ("cell", "seconds"),
-    [("65.2s", 65.2), ("65,5 s", 65.5), ("1:05.2", 65.2), ("01:01:05", 3665), ("90:00", 5400)],
+    [
+        *[("65.2s", 65.2), ("65,5 s", 65.5), ("1:05.2", 65.2), ("01:01:05", 3665), ("90:00", 5400)],
+        *[("00:01:05,200", 65.2), ("12:01:05 AM", 65), ("1:00:05\u202fam", 3605), ("'1:05", 65)],
+        *[("0 days 00:01:05.200000", 65.2), ("1899-12-30 00:01:05", 65), ("65 seconds", 65)],
+    ],
 )
 def test_times(cell, seconds):
     assert entries(f'{HEADER},start\na,b,c,"{cell}"')[0].start == Time(pytest.approx(seconds))
@@ -140,3 +144,8 @@ def test_a_column_of_the_users_own_with_one_of_our_names_is_ignored(column, cell
     text = f"{HEADER},{column}\na,b,3,{cells[0]}\nc,b,4,{cells[1]}"
     assert [entry.options for entry in entries(text)] == [NO_OPTIONS] * 2
     assert f"the column '{column}' is ignored" in warnings(text)
+
+
+def test_a_column_of_times_under_another_name_is_not_ignored_in_silence():
+    (notice,) = read_manifest(f"{HEADER},Begin Time\na,b,c,1.5".encode(), "clips.csv").notices
+    assert "'begin_time' is ignored. To cut by it, call it 'start'" in notice.message
