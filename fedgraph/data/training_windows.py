@@ -7,7 +7,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.store.reader import ClipStore
-from fedgraph.data.transforms.windows import SCALES, Windows
+from fedgraph.data.transforms.windows import SCALES, Windows, frames_seen
 from fedgraph.data.uncut import BACKGROUND
 
 # In seconds. They are few, since a site tells the coordinator its choice.
@@ -46,7 +46,7 @@ class TrainingWindows:
     def __call__(self, index: int, rng: np.random.Generator | None = None) -> Floats:
         """A window of any length around any frame of a clip. Without `rng`, that of its middle frame."""
         own = self._store.clip(index)[: self._persons]
-        seen = np.flatnonzero(~np.isnan(own[..., 0]).all(axis=(0, 2)))
+        seen = np.flatnonzero(frames_seen(own))
         middle = self._starts[index] + seen[len(seen) // 2 if rng is None else rng.integers(len(seen))]
         seconds = self._seconds * (1 if rng is None else np.exp(rng.uniform(*_LOG_SCALES)))
         rate = self._rates[index]

@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from fedgraph.data.arrays import Floats
+from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.transforms.sampling import blend
 
 #: The lengths of the windows that label a moment, as multiples of `preprocess.window`.
 SCALES = (0.5, 1.0, 2.0)
+
+
+def frames_seen(clip: Floats) -> Mask:
+    """For each frame of a (persons, frames, joints, 3) clip, whether anybody is in it."""
+    return ~np.all(np.isnan(clip[..., 0]), axis=(0, 2))
 
 
 class Windows:
@@ -17,7 +22,7 @@ class Windows:
 
     def __init__(self, clip: Floats, rate: float) -> None:
         self._clip, self._rate = clip, rate
-        self.seen = ~np.isnan(clip[..., 0]).all(axis=(0, 2))
+        self.seen = frames_seen(clip)
         frames = np.flatnonzero(self.seen)
         self._nearest = frames[np.searchsorted((frames[:-1] + frames[1:]) / 2, np.arange(len(self.seen)))]
 

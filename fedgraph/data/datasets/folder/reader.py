@@ -17,6 +17,7 @@ from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.data.store.writer import check_clip_size
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
+from fedgraph.data.transforms.windows import frames_seen
 from fedgraph.data.uncut import stored_rate, uncut_clip
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
@@ -105,7 +106,7 @@ class RowReader:
 
     def _add_whole(self, recording: Recording, ranges: list[tuple[Listed, range]], background: str) -> None:
         clip, rate, is_flat = uncut_clip(recording), stored_rate(recording), recording.is_flat
-        seen = ~np.isnan(clip[..., 0]).all(axis=(0, 2))
+        seen = frames_seen(clip)
         empty = [row for row, span in ranges if not seen[span.start : span.stop].any()]
         self.failures += [(row, "no frame has a person in it") for row in empty]
         self.notices += overlaps(ranges, rate, self._manifest)
