@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -58,7 +59,7 @@ def test_the_benchmarks_need_nothing_else():
 def test_it_goes_on_after_a_failure_and_stops_in_time():
     sleep = ["-c", "import time; time.sleep(60)"]
     steps = {"crash": ["-c", "raise SystemExit(3)"], "fine": ["-c", ""], "long": sleep, "late": ["-c", ""]}
-    outcomes = gpu_check.run_steps(steps, total=4, each=60)
+    outcomes = gpu_check.run_steps(steps, deadline=time.time() + 4)
     assert list(outcomes.values()) == ["failed", "passed", "out of time", "not started"]
 
 
@@ -71,11 +72,25 @@ def test_two_different_digests_fail(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("build", "fused-cpu"), ("federation", "stgat: "), ("freqmixformer against eager", "tiny-tf32")],
+    [("build", "fused-cpu"), ("stgat federation", "stgat: "), ("freqmixformer in tf32", "tiny-tf32")],
 )
 def test_a_step_runs(name, expected):
-    options = "--device", "cpu", "--size", "tiny", "--clips", "1"
-    assert expected in bare_python(NEVER_NEEDED, *gpu_check.plan()[name][1:], *options)
+    options = "--device", "cpu", "--size", "tiny", "--clips", "1", "--rounds", "1"
+    steps = gpu_check.checks() | gpu_check.timings()
+    assert expected in bare_python(NEVER_NEEDED, *steps[name][1:], *options)
+
+
+@pytest.mark.slow
+def test_a_compilation_that_takes_too_long_is_given_up():
+    script = (
+        "import time, types; from benchmarks.gpu_steps import compiles;"
+        "slow = types.SimpleNamespace(forward=lambda: time.sleep(600));"
+        "print(compiles(slow, until=time.time() + 0.1))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=120
+    )
+    assert (result.stdout, "ran out of time" in result.stderr) == ("False\n", True)
 
 
 @pytest.mark.slow
