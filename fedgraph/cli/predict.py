@@ -1,69 +1,62 @@
 """`fedgraph predict`"""
 
 import json
-import re
 from collections.abc import Iterator
-from itertools import groupby
-from pathlib import Path
-from statistics import mean
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fedgraph.cli import options
-from fedgraph.console import log, stdout
+from fedgraph.cli import options, predictor_options
+from fedgraph.cli.predictor_options import load_predictor, model_keys, parse_picture_size
+from fedgraph.console import stdout
 from fedgraph.errors import InputError
 
 if TYPE_CHECKING:
-    from fedgraph.prediction import Prediction
+    from fedgraph.prediction import Prediction, Window
 
 Row = dict[str, Any]
 
 
 def command(
-    run: Annotated[Path, Argument(metavar="RUN", help="A finished run's folder.")],
+    run: predictor_options.Run,
     clips: Annotated[list[str], Argument(metavar="CLIP...", help="Recordings: files, or folders of frames.")],
-    client: Annotated[str | None, Option(help="Use this client's personal model.")] = None,
+    client: predictor_options.Client = None,
     layout: options.Layout = None,
     window: Annotated[
-        int | None, Option(min=1, help="Make a timeline, from windows of this many frames.")
+        int | None, Option(min=1, help="Label windows of this many of the frames that a file holds.")
     ] = None,
     stride: Annotated[
         int | None, Option(min=1, help="Frames between windows. Half a window by default.")
     ] = None,
     top: Annotated[int, Option(min=1, help="Give this many of the likeliest classes.")] = 1,
-    person: Annotated[
-        int | None, Option(min=1, help="The track to label, as `data show` numbers them.")
-    ] = None,
-    picture_size: Annotated[
-        str | None, Option(metavar="WxH", help="For coordinates that are fractions of a picture.")
-    ] = None,
-    up: Annotated[str | None, Option(help="The clips' upward axis, if it is not the layout's.")] = None,
-    length_unit: Annotated[str | None, Option(help="m, cm or mm. Clips are converted to metres.")] = None,
+    person: predictor_options.Person = None,
+    picture_size: predictor_options.PictureSize = None,
+    up: predictor_options.Up = None,
+    length_unit: predictor_options.LengthUnit = None,
+    fps: predictor_options.Fps = None,
+    backend: predictor_options.Backend = "auto",
+    threads: predictor_options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Label recordings with a run's model, read and preprocessed as its training clips were."""
     if stride and not window:
         raise InputError("--stride is the step of a timeline. Add --window FRAMES, or leave it out.")
-    reading = {"size": _size(picture_size), "person": person, "up": up, "length_unit": length_unit}
-    from fedgraph.prediction import load
-
-    predictor = load(run, client)
-    if client is None:
-        log.info("Using the run's general model. --client NAME takes a client's own.")
-    if predictor.synthetic:
-        log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
+    size = parse_picture_size(picture_size)
+    reading = {"size": size, "fps": fps, "person": person, "up": up, "length_unit": length_unit}
+    predictor = load_predictor(run, client, backend, threads)
     rows: list[Row] = []
     failures = []
     for path in clips:
         try:
             if window:
-                rows += [
-                    {"path": path, "start": each.start, "end": each.end, **_fields(each.prediction, top)}
+                found = [
+                    _frames(each) | _answer(each.prediction, top)
                     for each in predictor.timeline(path, window, stride, layout, **reading)
                 ]
             else:
-                rows.append({"path": path, **_fields(predictor.predict(path, layout, **reading), top)})
+                prediction = predictor.predict(path, layout, **reading)
+                found = [{"seconds": prediction.seconds} | _answer(prediction, top)]
+            rows += [{"path": path} | row | model_keys(predictor) for row in found]
         except InputError as error:
             failures.append(str(error))
     if rows:
@@ -72,28 +65,56 @@ def command(
         raise InputError("\n".join(dict.fromkeys(failures)))
 
 
-def _size(text: str | None) -> tuple[int, int] | None:
-    found = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", text or "", re.IGNORECASE)
-    if text and not found:
-        raise InputError(f"--picture-size is '{text}'. Write the width and height in pixels, as 1920x1080.")
-    return (int(found[1]), int(found[2])) if found else None
+def _frames(window: "Window") -> Row:
+    keys = ("start", "end", "start_seconds", "end_seconds")
+    return {key: getattr(window, key) for key in keys} | {
+        "labelled": window.labelled and vars(window.labelled)
+    }
 
 
-def _fields(prediction: "Prediction | None", top: int) -> Row:
+def _answer(prediction: "Prediction | None", top: int) -> Row:
     ranked = list(prediction.probabilities.items())[:top] if prediction else []
     label, probability = ranked[0] if ranked else (None, None)
-    return {"label": label, "probability": probability} | ({"top": dict(ranked)} if top > 1 else {})
+    return {
+        "label": label,
+        "probability": probability,
+        **({"top": dict(ranked)} if top > 1 else {}),
+        "known": prediction and prediction.known,
+        "unknown_reason": prediction and prediction.unknown_reason,
+    }
 
 
 def _lines(rows: list[Row]) -> Iterator[str]:
-    """One line a clip. Neighbouring windows with one label share a line, except under --top."""
-    width = max(len(row["path"]) for row in rows)
-    for (path, label, _), group in groupby(rows, lambda row: (row["path"], row["label"], row.get("top"))):
-        alike = list(group)
-        frames = f"{alike[0]['start']:>6} to {alike[-1]['end']:<6}  " if "start" in alike[0] else ""
-        if label is None:
-            answer = "(nobody)"
-        else:
-            ranked = alike[0].get("top") or {label: mean(row["probability"] for row in alike)}
-            answer = ", ".join(f"{name} {probability:.1%}" for name, probability in ranked.items())
-        yield f"{path:<{width}}  {frames}{answer}"
+    """One line for each row of the JSON, in columns."""
+    table = [(row["path"], *_place(row), _verdict(row), _window(row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        yield "  ".join(
+            cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width
+        ).rstrip()
+
+
+def _place(row: Row) -> tuple[str, str]:
+    """The frames that take the row's label, and their time."""
+    if "labelled" not in row:
+        return "", "" if row["seconds"] is None else f"{row['seconds']:.2f} s"
+    part = row["labelled"]
+    time = (
+        "" if part["start_seconds"] is None else "{start_seconds:7.2f} to {end_seconds:.2f} s".format(**part)
+    )
+    return "{start:>6} to {end}".format(**part), time
+
+
+def _verdict(row: Row) -> str:
+    if row["label"] is None:
+        return "(nobody)"
+    ranked = row.get("top") or {row["label"]: row["probability"]}
+    answer = ", ".join(f"{name} {probability:.1%}" for name, probability in ranked.items())
+    return f"(unknown: {row['unknown_reason']}; nearest is {answer})" if row["known"] is False else answer
+
+
+def _window(row: Row) -> str:
+    """The frames that the model saw, where those are more than the frames that take its label."""
+    part = row.get("labelled")
+    is_wider = part and (part["start"], part["end"]) != (row["start"], row["end"])
+    return f"from window {row['start']} to {row['end']}" if is_wider else ""

@@ -73,6 +73,8 @@ class FederationConfig:
     #: The share of an unseen client's test clips that it may adapt on. They are then not scored.
     support_fraction: float = setting(0.0, between=(0, 0.9))
     score_every: int = setting(1, at_least=1)
+    #: After the last round, fit each model's temperature and the limits of a known clip.
+    calibrate: bool = False
 
 
 @dataclass

@@ -4,6 +4,7 @@ A message is an encoded payload with the sender's `version`. The coordinator's a
 
     enrol               `EnrolmentSettings`, answered with a `Profile`
     train, ask, score   a `Plan` and a request, answered with the method's reply
+    calibrate           a `Plan` and a request, answered with sums over the training clips
     finish              a `Plan`, whose run is over
     refuse              why the site cannot take part
     ping                nothing; its answer shows that the site is idle

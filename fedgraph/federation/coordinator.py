@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from fedgraph.config import FederationConfig
 from fedgraph.console import log
+from fedgraph.federation.calibration.pooling import calibration_request, pooled_fit
 from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.payload import Payload, digest, size_in_bytes
 from fedgraph.federation.record import round_record
@@ -15,6 +16,7 @@ from fedgraph.federation.runner import Kind, Request, Response, Runner
 from fedgraph.federation.validation import fault_in
 from fedgraph.training.client import Client
 from fedgraph.training.seeding import random_stream
+from fedgraph.training.weights import Weights
 
 _CLIENTS_WITH_ATTENTION = 4
 
@@ -37,12 +39,14 @@ class Outcome:
         scores: By client name: `loss`, `confusion`, and maybe `attention` and `predictions`.
             None if the round was not scored.
         model_digest: Only after the last round.
+        calibration: The fields of the `Calibration` from all clients' sums. Only after the last round.
     """
 
     state: Payload
     record: dict[str, Any]
     scores: Payload | None
     model_digest: str | None
+    calibration: Payload | None = None
 
 
 @dataclass
@@ -56,7 +60,11 @@ class _Exchanges:
     rejected: dict[str, str] = field(default_factory=dict)
 
     def run(
-        self, kind: Kind, clients: Sequence[Client], message_for: Callable[[Client], Payload]
+        self,
+        kind: Kind,
+        clients: Sequence[Client],
+        message_for: Callable[[Client], Payload],
+        calibration: Payload | None = None,
     ) -> Iterator[tuple[Client, Response]]:
         coordinator = self.coordinator
         final = kind == "score" and coordinator.is_last(self.number)
@@ -67,7 +75,9 @@ class _Exchanges:
             message = message_for(coordinator.clients[index])
             self._count(kind, index, "received", message)
             state = self.states.client_state(index)
-            return Request(kind, self.number, index, message, state, final, index in with_attention)
+            return Request(
+                kind, self.number, index, message, state, final, index in with_attention, calibration
+            )
 
         for response in coordinator.runner.exchange([client.index for client in clients], request_for):
             client = coordinator.clients[response.client]
@@ -110,9 +120,9 @@ class Coordinator:
         this_round = Round(number, self.clients, exchanges.ask, record={})
         present, dropped = self._sample_clients(number)
         state, trained = self._train(state, present, this_round, exchanges)
-        scores = model_digest = None
+        scores = model_digest = calibration = None
         if number % self.federation.score_every == 0 or self.is_last(number):
-            scores, model_digest = self._score(state, this_round, exchanges)
+            scores, model_digest, calibration = self._score(state, this_round, exchanges)
         record = round_record(
             number,
             self.method.task.train,
@@ -123,7 +133,7 @@ class Coordinator:
             scores=scores,
             traffic={} if self.method.pools_data else self._in_client_order(exchanges.traffic),
         )
-        return Outcome(state, record, scores, model_digest)
+        return Outcome(state, record, scores, model_digest, calibration)
 
     def _sample_clients(self, number: int) -> tuple[list[Client], list[Client]]:
         """The clients that train in this round, and those that were picked but drop out."""
@@ -157,18 +167,38 @@ class Coordinator:
             pass
         return next_state, trained
 
-    def _score(self, state: Payload, this_round: Round, exchanges: _Exchanges) -> tuple[Payload, str | None]:
+    def _score(
+        self, state: Payload, this_round: Round, exchanges: _Exchanges
+    ) -> tuple[Payload, str | None, Payload | None]:
         last = self.is_last(this_round.number)
         # In the last round, clients with no test clips take part too, so that their final model is stored.
         scored = [client for client in self.clients if client.test_clips or last]
         scores: Payload = {}
         digests = [digest(state)] if last else []
         message_for = self.method.scoring_messages(state, this_round)
-        for client, response in exchanges.run("score", scored, message_for):
+        pooled = calibration = None
+        if last and self.federation.calibrate:
+            general = self.method.general_model(state)
+            pooled = self._calibrate(general, message_for, exchanges)
+            calibration = calibration_request(pooled, general)
+        for client, response in exchanges.run("score", scored, message_for, calibration):
             digests.append(str(response.reply.get("state_digest")))
             if "confusion" in response.reply:
                 scores[client.name] = response.reply | {"predictions": response.predictions}
-        return scores, hashlib.sha256("".join(digests).encode()).hexdigest() if last else None
+        return scores, hashlib.sha256("".join(digests).encode()).hexdigest() if last else None, pooled
+
+    def _calibrate(
+        self, general: Weights | None, scoring_message: Callable[[Client], Payload], exchanges: _Exchanges
+    ) -> Payload | None:
+        """Fit the general model to all clients' sums. Without one, each client measures its own model."""
+        if not self.method.shared:
+            return None
+
+        def message_for(client: Client) -> Payload:
+            return {"scoring": scoring_message(client)} if general is None else {"general": general}
+
+        trained = [client for client in self.clients if not client.unseen]
+        return pooled_fit(response.reply for _, response in exchanges.run("calibrate", trained, message_for))
 
     def _in_client_order(self, traffic: Payload) -> Payload:
         """Runners make requests in any order, and the record must not show it."""

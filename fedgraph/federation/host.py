@@ -1,10 +1,12 @@
-"""Serves the coordinator's requests to train, answer and score."""
+"""Serves the coordinator's requests to train, answer, calibrate and score."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 import torch
 import torch.nn.functional as F
 
+from fedgraph.federation.calibration.client import ClientCalibrator
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import Payload, digest
@@ -44,6 +46,8 @@ class ClientHost:
             return Response(request.client, reply, trainer.record, state)
         if request.kind == "ask":
             return Response(request.client, self._method.answer(trainer, request.message, state))
+        if request.kind == "calibrate":
+            return Response(request.client, self._calibrator(trainer).reply(request.message, state))
         return self._score(trainer, request, state)
 
     def _score(self, trainer: Trainer, request: Request, state: Payload) -> Response:
@@ -54,7 +58,18 @@ class ClientHost:
             scores, predictions = self._evaluate(trainer, ensemble, request.attention)
             reply |= scores
         model = dict(ensemble) if request.final and ensemble is not None else None
-        return Response(request.client, reply, predictions=predictions, model=model)
+        calibration = None
+        if ensemble is not None and request.calibration is not None:
+            calibrator = self._calibrator(trainer)
+            if fit := calibrator.fit(ensemble, request.calibration):
+                calibration = asdict(fit)
+                predictions = predictions and predictions | calibrator.judge(fit, predictions["logits"])
+        return Response(request.client, reply, predictions=predictions, model=model, calibration=calibration)
+
+    def _calibrator(self, trainer: Trainer) -> ClientCalibrator:
+        return ClientCalibrator(
+            self._method, trainer, self._clients[trainer.client.index], self._pool.autocast
+        )
 
     @torch.no_grad()
     def _evaluate(self, trainer: Trainer, ensemble: Ensemble, attention: bool) -> tuple[Payload, Payload]:

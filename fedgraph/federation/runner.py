@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from fedgraph.federation.payload import Payload
 
-Kind = Literal["train", "ask", "score"]
+Kind = Literal["train", "ask", "calibrate", "score"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Request:
         state: What the client's last accepted response gave as its `state`.
         final: Whether this is the last scoring, after which the client's model is kept.
         attention: Whether scoring should also measure the attention map.
+        calibration: In the last scoring, if the client's model is to be calibrated: `calibration_request`.
     """
 
     kind: Kind
@@ -26,6 +27,7 @@ class Request:
     state: Payload
     final: bool = False
     attention: bool = False
+    calibration: Payload | None = None
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class Response:
 
     Attributes:
         state: The client's next state, or None if it is unchanged.
-        predictions: Per test clip: `clips`, `labels`, `subjects`, `sources` and `logits`.
+        predictions: Per test clip: `clips`, `labels`, `subjects`, `sources` and `logits`. With a
+            calibration, also `known` and its one `temperature`.
         model: The `Ensemble` that the last scoring used.
+        calibration: The fields of that model's `Calibration`.
     """
 
     client: int
@@ -44,6 +48,7 @@ class Response:
     state: Payload | None = None
     predictions: Payload | None = None
     model: Payload | None = None
+    calibration: Payload | None = None
 
 
 class Runner(Protocol):

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from fedgraph.federation.calibration.fit import fault_in_sums
 from fedgraph.federation.method import Method
 from fedgraph.federation.payload import Payload, named_tensors
 from fedgraph.federation.runner import Kind, Response
@@ -22,6 +23,8 @@ def fault_in(response: Response, kind: Kind, method: Method) -> str | None:
         return _fault_in_model(response.reply.get("model", {}), method.shared) or method.fault_in(
             response.reply
         )
+    if kind == "calibrate":
+        return fault_in_sums(response.reply)
     if kind == "score" and "confusion" in response.reply:
         return _fault_in_scores(response.reply, method.task.template.classifier.out_features)
     return None

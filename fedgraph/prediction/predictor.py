@@ -15,6 +15,7 @@ from torch import nn
 from fedgraph.console import log, progress_bar
 from fedgraph.data.arrays import Floats
 from fedgraph.data.batching import crop_batches
+from fedgraph.data.body.descriptors import describe_clips
 from fedgraph.data.checks.bodies import check_clip
 from fedgraph.data.formats.common.finishing import Options
 from fedgraph.data.formats.detection import read_array
@@ -24,8 +25,10 @@ from fedgraph.data.single_clip import read_like, source_layouts
 from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
+from fedgraph.federation.calibration.measures import measure_clips
 from fedgraph.ops.backend import check_backend
-from fedgraph.prediction.results import Prediction, Scores, Window
+from fedgraph.prediction.results import Interval, Prediction, Scores, Window
+from fedgraph.prediction.windows import disjoint_spans, window_spans
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.skeleton import LayoutLike, get_layout
 from fedgraph.text import first_few
@@ -47,7 +50,9 @@ class Predictor:
     Attributes:
         classes: The labels that it can give.
         layout: The joints that the model was trained on.
-        model: The network, in evaluation mode.
+        model: The network, in evaluation mode. Its logits are not calibrated.
+        calibrated: Whether its probabilities are calibrated, and it can tell when a clip is unknown.
+        model_digest: That of the run.
         synthetic: Whether it was trained on generated data.
     """
 
@@ -55,6 +60,9 @@ class Predictor:
         self.run, self.client = run, client
         self.model = run.model(client, check_backend(backend))
         self._model_for_few = run.model(client, "reference") if backend == "auto" else self.model
+        self._calibration = run.calibration(client)
+        self.calibrated = self._calibration is not None
+        self.model_digest = run.checkpoint and run.checkpoint.model_digest
         self.classes = run.classes
         self.layout = run.layout
         self.synthetic = run.setup.synthetic
@@ -69,13 +77,13 @@ class Predictor:
 
         Args:
             layout: Needed only for bare joints in a layout that is new to the run.
-            **options: `size` (width, height), `person`, `up` and `length_unit`, as in a manifest.
+            **options: `size` (width, height), `fps`, `person`, `up` and `length_unit`, as in a manifest.
         """
         recording = self.read(clip, layout, **options)
         (prediction,) = self.score(recording, [recording.span()]).predictions()
         if prediction is None:
             raise InputError(f"{recording.name} has no frame with a person in it. Check the recording.")
-        return prediction
+        return replace(prediction, seconds=Interval.of(recording, recording.span()).end_seconds)
 
     __call__ = predict
 
@@ -87,17 +95,18 @@ class Predictor:
         layout: LayoutLike | None = None,
         **options: Any,
     ) -> list[Window]:
-        """A label for each run of `window` frames. They start `stride` apart: by default, half a window."""
+        """A label for each run of `window` saved frames, `stride` apart: by default, half a window."""
         stride = max(window // 2, 1) if stride is None else stride
         if min(window, stride) < 1:
             raise InputError(f"The window is {window} and the stride {stride}. Both must be 1 frame or more.")
         recording = self.read(clip, layout, **options)
-        frames = recording.frames
-        last = max(len(frames) - window, 0)
-        spans = [range(len(frames))[start : start + window] for start in (*range(0, last, stride), last)]
+        spans = window_spans(recording, window, stride)
+        predictions = self.score(recording, spans).predictions()
         return [
-            Window(frames[span.start], frames[span.stop - 1] + 1, prediction)
-            for span, prediction in zip(spans, self.score(recording, spans).predictions(), strict=True)
+            Window(
+                **vars(Interval.of(recording, span)), prediction=found, labelled=Interval.of(recording, part)
+            )
+            for span, part, found in zip(spans, disjoint_spans(spans), predictions, strict=True)
         ]
 
     def read(self, clip: Clip, layout: LayoutLike | None = None, **options: Any) -> Recording:
@@ -135,16 +144,16 @@ class Predictor:
         """Classify `count` arrays (persons, frames, joints, 3) in `self.layout`, a batch at a time."""
         model = self.model if count >= _CLIPS_WORTH_A_KERNEL else self._model_for_few
         probabilities = np.full((count, len(self.classes)), np.nan)
-        known, clips = np.zeros(count, dtype=bool), iter(clips)
+        reasons, clips = np.full(count, "", dtype=object), iter(clips)
         with progress_bar(disable=count < 10 * _BATCH_SIZE) as progress:
             task = progress.add_task("Windows", total=count)
             for start in range(0, count, _BATCH_SIZE):
                 batch = [clip[: self._preprocessor.shape[0]] for clip in islice(clips, _BATCH_SIZE)]
                 if seen := [at for at, clip in enumerate(batch) if np.isfinite(clip).any()]:
                     rows = start + np.array(seen)
-                    probabilities[rows], known[rows] = self._classify(model, [batch[at] for at in seen])
+                    probabilities[rows], reasons[rows] = self._classify(model, [batch[at] for at in seen])
                 progress.advance(task, len(batch))
-        return Scores(self.classes, self._allowed, probabilities, known)
+        return Scores(self.classes, self._allowed, probabilities, reasons if self.calibrated else None)
 
     def _notices(self, recording: Recording, options: Options) -> list[Notice]:
         """The reader's warnings, and those about a body that is unlike the training clips'."""
@@ -159,12 +168,18 @@ class Predictor:
         own = [notice for notice in recording.notices if notice.kind not in found]
         return [*map(_with_option, own), *found.values()]
 
-    def _classify(self, model: nn.Module, clips: list[Floats]) -> tuple[np.ndarray, np.ndarray]:
+    def _classify(self, model: nn.Module, clips: list[Floats]) -> tuple[np.ndarray, np.ndarray | str]:
+        """The clips' probabilities, and why each is unknown."""
         with torch.no_grad():
             logits = torch.stack([*map(model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
+        logits, fit = logits[:, self._allowed].double(), self._calibration
         probabilities = np.zeros((len(clips), len(self.classes)))
-        probabilities[:, self._allowed] = logits[:, self._allowed].double().softmax(dim=1).numpy()
-        return probabilities, np.ones(len(clips), dtype=bool)
+        probabilities[:, self._allowed] = (
+            fit.probabilities(logits) if fit else logits.softmax(dim=1)
+        ).numpy()
+        if fit is None:
+            return probabilities, ""
+        return probabilities, fit.unknown_reasons(measure_clips(logits, describe_clips(clips, self.layout)))
 
 
 def _with_option(notice: Notice) -> Notice:

@@ -1,6 +1,7 @@
 """Each client's clips in a run, after `federation.unseen` and `federation.support_fraction`."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from fedgraph.config import RunConfig
 from fedgraph.data.batching import BatchLoader
+from fedgraph.data.body.descriptors import describe_clips
 from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.data.store.reader import ClipStore
 from fedgraph.data.transforms.preprocess import Preprocessor
@@ -54,7 +56,28 @@ def client_data(config: RunConfig, store: ClipStore, divided: Sequence[ClientCli
     """The clients with a loader for their clips. `config` must be resolved."""
     load = BatchLoader(store, Preprocessor(config.preprocess, store.layout))
     subjects = store.subjects.tolist()
-    return [ClientData(*clips, store.labels, subjects, load, load.crops, store.sources) for clips in divided]
+    clips_of = Counter(subjects[clip] for clips in divided for clip in clips.train)
+
+    def describe(clips: np.ndarray) -> np.ndarray:
+        return describe_clips((store.clip(int(clip)) for clip in clips), store.layout)
+
+    def subject_count(train: np.ndarray) -> float:
+        own = Counter(subjects[clip] for clip in train)
+        return float(sum(count / clips_of[name] for name, count in own.items() if name))
+
+    return [
+        ClientData(
+            *clips,
+            store.labels,
+            subjects,
+            load,
+            load.crops,
+            store.sources,
+            describe,
+            subject_count(clips.train),
+        )
+        for clips in divided
+    ]
 
 
 def own_classes(config: RunConfig, clients: Sequence[ClientData]) -> dict[str, list[int]]:

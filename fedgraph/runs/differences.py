@@ -8,8 +8,18 @@ from fedgraph.runs.setup import Setup
 
 Facts = dict[str, Any]
 
-# None of these changes a result. What the paths lead to is compared through the setup.
-_FREE_KEYS = frozenset({"workers", "worker_timeout", "report", "data.path", "data.layout", "model.init_from"})
+# None of these changes a model. What the paths lead to is compared through the setup.
+_FREE_KEYS = frozenset(
+    {
+        "workers",
+        "worker_timeout",
+        "report",
+        "data.path",
+        "data.layout",
+        "model.init_from",
+        "federation.calibrate",
+    }
+)
 _LINES_SHOWN = 12
 
 

@@ -73,8 +73,14 @@ def _pooled(config: RunConfig, held: list[ClientData]) -> list[ClientData]:
         raise InputError("Pooled data has every class, so train.own_classes does not apply. Leave it out.")
     everything = np.sort(np.concatenate([data.train for data in held]))
     shares = [everything, *[everything[:0]] * (len(held) - 1)]
+    people = sum(data.subject_count for data in held)
     return [
-        replace(data, train=train, client=replace(data.client, train_clips=len(train)))
+        replace(
+            data,
+            train=train,
+            subject_count=people if len(train) else 0.0,
+            client=replace(data.client, train_clips=len(train)),
+        )
         for data, train in zip(held, shares, strict=True)
     ]
 

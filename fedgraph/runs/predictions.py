@@ -11,6 +11,8 @@ from fedgraph.federation.payload import Payload
 from fedgraph.runs.class_metrics import ClassMetrics, class_metrics
 from fedgraph.spreadsheet import csv_text
 
+_CALIBRATION_BINS = 15
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -21,6 +23,8 @@ class Predictions:
         subjects: Empty where unknown. So are `sources`, which release 0.1.0 did not store.
         logits: `[clips, classes]`.
         duplicate: Whether the clip is identical to a training clip.
+        temperatures: Of the model that scored the clip. 1 without a calibration.
+        known: Whether the clip is like the training clips. None without a calibration.
     """
 
     clips: np.ndarray
@@ -30,6 +34,8 @@ class Predictions:
     labels: np.ndarray
     logits: np.ndarray
     duplicate: np.ndarray
+    temperatures: np.ndarray
+    known: np.ndarray
 
     @classmethod
     def from_scores(cls, scores: Payload, duplicates: Collection[int] | None = None) -> Self | None:
@@ -48,6 +54,8 @@ class Predictions:
                     labels=own["labels"].numpy(),
                     logits=own["logits"].numpy(),
                     duplicate=np.isin(clips, list(duplicates or ())),
+                    temperatures=np.full(len(clips), own.get("temperature", 1.0)),
+                    known=np.array(own["known"].tolist() if "known" in own else [None] * len(clips), object),
                 )
             )
         return cls.joined(parts) if parts else None
@@ -68,7 +76,17 @@ class Predictions:
     @property
     def probabilities(self) -> np.ndarray:
         # In single precision, confident clips would tie at 1 and lower the AUC.
-        return torch.from_numpy(self.logits).double().softmax(dim=1).numpy()
+        return torch.from_numpy(self.logits / self.temperatures[:, None]).softmax(dim=1).numpy()
+
+    @property
+    def calibration_error(self) -> float:
+        return calibration_error(self.probabilities.max(axis=1), self.correct)
+
+    @property
+    def unknown_share(self) -> float | None:
+        """None without a calibration."""
+        judged = [known for known in self.known if known is not None]
+        return judged.count(False) / len(judged) if judged else None
 
     @property
     def accuracy_without_duplicates(self) -> float | None:
@@ -92,7 +110,14 @@ class Predictions:
             "label": np.take(classes, self.labels),
             "prediction": np.take(classes, self.predicted),
             "duplicate": self.duplicate,
+            "known": self.known,
         }
         yield [*columns, *(f"probability {name}" for name in classes)]
         for *cells, probabilities in zip(*columns.values(), self.probabilities, strict=True):
             yield [*cells, *probabilities.tolist()]
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    """The expected calibration error (Guo et al., arXiv:1706.04599), in bins of equal width."""
+    gaps, _ = np.histogram(confidence, _CALIBRATION_BINS, (0, 1), weights=confidence - correct)
+    return float(np.abs(gaps).sum() / len(confidence))

@@ -12,6 +12,7 @@ from torch import nn
 from fedgraph.config import RunConfig, load_config
 from fedgraph.console import log
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.federation.calibration.fit import Calibration
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint, readable_checkpoints
 from fedgraph.federation.ensemble import Ensemble, EnsembleModel
 from fedgraph.runs.differences import config_facts, differences
@@ -82,9 +83,7 @@ class SavedRun:
         """The weights that `client` was scored with, or the general model's."""
         if self.checkpoint is None or self.checkpoint.model_digest is None:
             raise InputError(f"The run in {self.path} has not finished. Complete it with --resume.")
-        if client is not None and client not in self.client_names:
-            raise unknown_name("client", client, self.client_names)
-        found = self.checkpoint.model(GENERAL_MODEL if client is None else self.client_names.index(client))
+        found = self.checkpoint.model(self._owner(client))
         if found is None:
             owners = [name for at, name in enumerate(self.client_names) if str(at) in self.checkpoint.models]
             wanted = "general model" if client is None else f"model for client '{client}'"
@@ -93,6 +92,16 @@ class SavedRun:
                 f"The {self.config.method['name']} run in {self.path} has no {wanted}. {remedy}."
             )
         return found
+
+    def calibration(self, client: str | None = None) -> Calibration | None:
+        """That model's calibration. A run without `federation.calibrate` has none."""
+        fields = self.checkpoint and self.checkpoint.calibration(self._owner(client))
+        return Calibration(**fields) if fields else None
+
+    def _owner(self, client: str | None) -> int | str:
+        if client is not None and client not in self.client_names:
+            raise unknown_name("client", client, self.client_names)
+        return GENERAL_MODEL if client is None else self.client_names.index(client)
 
     def model(self, client: str | None = None, backend: str = "auto") -> nn.Module:
         """That model on the CPU, in evaluation mode."""

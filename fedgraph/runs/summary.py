@@ -85,6 +85,8 @@ def summarise(
         "macro_f1": defined_mean(row.f1 for row in by_class),
         "auc": defined_mean(row.auc for row in by_class),
         "loss": test["loss"],
+        "calibration_error": predictions and predictions.calibration_error,
+        "unknown_share": predictions and predictions.unknown_share,
         "training_loss": training_loss,
         "undertrained": is_undertrained(training_loss, len(setup.classes), config.train.label_smoothing),
         "duplicates_across_split": checked and int(checked.duplicate.sum()),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from torch_geometric.data import Batch
 
+from fedgraph.data.body.descriptors import DESCRIPTORS
+
 
 @dataclass(frozen=True)
 class Client:
@@ -22,6 +24,10 @@ class Client:
         return self.train_clips == 0
 
 
+def _undescribed(clips: np.ndarray) -> np.ndarray:
+    return np.full((len(clips), len(DESCRIPTORS)), np.nan)
+
+
 @dataclass(frozen=True)
 class ClientData:
     """One client's clips, as indices into `labels`, `subjects` and `load`.
@@ -31,6 +37,8 @@ class ClientData:
         load: Makes a batch, augmented if it is given a random stream.
         load_crops: Makes the batches whose logits are averaged in scoring. By default, `load`'s one.
         sources: The file of each clip, if the clips come from files.
+        describe: Gives `describe_clips` of some clips, for calibration. By default, nothing is measured.
+        subject_count: Its training subjects. One who is at several clients counts by their share of clips.
     """
 
     client: Client
@@ -42,3 +50,5 @@ class ClientData:
     load: Callable[[np.ndarray, np.random.Generator | None], Batch]
     load_crops: Callable[[np.ndarray], list[Batch]] | None = None
     sources: Sequence[str] = ()
+    describe: Callable[[np.ndarray], np.ndarray] = _undescribed
+    subject_count: float = 0.0

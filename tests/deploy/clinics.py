@@ -22,7 +22,12 @@ CLASSES = ["clap", "jump", "sit", "wave"]
 SECRET = "confidential"
 ROUNDS, DEADLINE = 3, 30
 MODEL = "tests.runs.toy:Model"
-SETTINGS = {"preprocess.frames": FRAMES, "preprocess.normalise": "none", "report": False}
+SETTINGS = {
+    "preprocess.frames": FRAMES,
+    "federation.calibrate": True,
+    "preprocess.normalise": "none",
+    "report": False,
+}
 
 
 def write_recordings(root):

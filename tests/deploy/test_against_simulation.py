@@ -16,6 +16,7 @@ def assert_same_run(real, simulated):
     for key in ("model_digest", "accuracy", "macro_f1", "loss", "rounds", "scored_with"):
         assert real.summary[key] == simulated.summary[key]
     assert SavedRun(real.path).setup.clients == SavedRun(simulated.path).setup.clients
+    assert SavedRun(real.path).calibration() == SavedRun(simulated.path).calibration()
 
 
 def test_what_needs_single_clips_stays_at_the_sites(federation):
@@ -32,8 +33,10 @@ def test_every_method_ends_as_its_simulation(federation, recordings, tmp_path, m
     simulated = simulate(recordings, tmp_path / "simulation", method)
     assert_same_run(federation.serve(method), simulated)
     for clinic in CLINICS:
-        own = SavedRun(federation.site_run(clinic)).ensemble()
-        assert digest(own) == digest(SavedRun(simulated.path).ensemble(clinic))
+        own, expected = SavedRun(federation.site_run(clinic)), SavedRun(simulated.path)
+        assert digest(own.ensemble()) == digest(expected.ensemble(clinic))
+        assert own.calibration() is not None
+        assert own.calibration() == expected.calibration(clinic)
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,14 @@ from fedgraph.runs.saved_run import SavedRun
 from fedgraph.training.weights import TensorNames
 from tests.deploy.clinics import CLASSES, CLINICS, SECRET, lines_of
 
-#: What docs/privacy.md lists, beside the model, the loss, the confusion matrix and the last digest.
+#: What docs/privacy.md lists, beside the model, the loss, the confusion matrix, the sums and the last digest.
 ALSO_SENT = {
     "scaffold": {"control_change"},
     "fednova": {"mass"},
     "ifca": {"cluster"},
     "fedap": {"statistics"},
 }
+CALIBRATION_SUMS = {"subjects", "losses", "histograms"}
 
 
 def answers(federation, site=None):
@@ -49,8 +50,9 @@ def test_no_clip_path_or_subject_is_ever_in_a_message(federation, recordings, tm
         assert set(answer.get("record", ())) <= {"loss"}
         places |= set(answer.get("reply", ()))
         for path, _ in named_tensors(answer):
-            assert path[1] in ("confusion", "statistics") or path[-1] in of_the_model
-    assert places == {"model", "loss", "confusion", "state_digest"} | ALSO_SENT.get(method, set())
+            assert path[1] in ("confusion", "statistics", *CALIBRATION_SUMS) or path[-1] in of_the_model
+    sums = set() if method == "local" else CALIBRATION_SUMS
+    assert places == {"model", "loss", "confusion", "state_digest"} | sums | ALSO_SENT.get(method, set())
 
 
 @pytest.mark.parametrize(("method", "part"), [("fedbn", "norm"), ("fedper", "head"), ("local", "all")])
@@ -59,7 +61,7 @@ def test_personal_layers_are_never_named_in_a_message(federation, method, part):
     names = tensor_names(federation)
     sent = {path[-1] for answer in answers(federation) for path, _ in named_tensors(decode(answer))}
     assert getattr(names, part)
-    assert sent - {"confusion"} == names.all - getattr(names, part)
+    assert sent - {"confusion"} - CALIBRATION_SUMS == names.all - getattr(names, part)
 
 
 @pytest.mark.parametrize("method", ["fedbn", "fedper", "fedrep", "apfl", "ditto"])
@@ -86,6 +88,11 @@ def test_personal_values_are_never_in_a_message(federation, method):
 def test_batch_norm_layers_are_not_collected_for_an_unseen_site(federation, method):
     with pytest.raises(InputError, match="would collect the other sites' batch norm layers"):
         federation.serve(method, {"federation.unseen": ["north"]})
+
+
+def test_without_calibration_no_sums_leave(federation):
+    federation.serve("fedavg", {"federation.calibrate": False}, rounds=1)
+    assert not any(CALIBRATION_SUMS & set(decode(answer).get("reply", ())) for answer in answers(federation))
 
 
 class FailsWithPath(FedAvg):

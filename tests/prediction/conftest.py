@@ -13,6 +13,6 @@ def clinic(tmp_path_factory):
 def trained(clinic, tmp_path_factory):
     """A personalised run on the clinic's folder, with preprocessing that is not the default."""
     settings = {"train.batch_size": 8, "train.local_epochs": 5, "train.lr": 0.02, "train.warmup_rounds": 0}
-    settings |= {"preprocess.normalise": "facing"}
+    settings |= {"preprocess.normalise": "facing", "federation.calibrate": True}
     options = {"dataset": "folder", "data": clinic, "layout": "ntu25", "rounds": 10}
     return quick_run(tmp_path_factory.mktemp("runs") / "apfl", "apfl", settings, **options)

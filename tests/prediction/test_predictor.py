@@ -21,7 +21,14 @@ def scored_loss(run, client):
 
 
 def loss(predictor, labelled):
-    return -np.mean([np.log(predictor(clip).probabilities[label]) for clip, label in labelled])
+    """The cross-entropy before calibration."""
+    fit, losses = predictor.run.calibration(predictor.client), []
+    for clip, label in labelled:
+        raw = {
+            name: p ** (fit.temperature if fit else 1) for name, p in predictor(clip).probabilities.items()
+        }
+        losses.append(-np.log(raw[label] / sum(raw.values())))
+    return np.mean(losses)
 
 
 def test_each_client_s_predictions_are_those_that_the_run_scored(trained, clinic):
@@ -97,17 +104,13 @@ def test_the_command_gives_json_and_carries_on_past_a_bad_clip(cli, trained, cli
     assert (result.returncode, "no recording at" in result.stderr) == (2, True)
 
 
-def test_the_command_joins_windows_of_one_label(cli, trained, tmp_path):
-    np.save(tmp_path / "long.npy", np.concatenate([perform(name, 50)[:48] for name in (LABELS[0], *LABELS)]))
-    result = cli("predict", trained.path, tmp_path / "long.npy", "--window", 48, "--stride", 48)
-    lines = [line.split()[1:5] for line in result.stdout.splitlines()]
-    assert lines == [["0", "to", "96", "drumming"], ["96", "to", "144", "tree_pose"]]
-    assert "general model" in result.stderr
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--client", "nort"], "Did you mean 'north'"), (["--stride", 3], "Add --window")],
+    [
+        (["--client", "nort"], "Did you mean 'north'"),
+        (["--stride", 3], "Add --window"),
+        (["--backend", "fuse"], "Did you mean 'fused'"),
+    ],
 )
 def test_wrong_options_exit_with_the_remedy(cli, trained, clinic, options, message):
     result = cli("predict", trained.path, clinic / "drumming0.npy", *options)

@@ -2,7 +2,7 @@
 
 import fedgraph
 
-QUICK = {"preprocess.frames": 4, "train.batch_size": 64, "report": False}
+QUICK = {"preprocess.frames": 4, "train.batch_size": 64, "federation.calibrate": False, "report": False}
 QUICK_FLAGS = [part for key, value in QUICK.items() for part in ("--set", f"{key}={value}")]
 
 

@@ -16,7 +16,7 @@ from fedgraph.federation.validation import fault_in
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
 
-_LABEL_SUFFIXES = {"train": "", "ask": "'s question", "score": "'s scoring"}
+_LABEL_SUFFIXES = {"train": "", "ask": "'s question", "calibrate": "'s calibration", "score": "'s scoring"}
 
 
 class SitesRunner:
@@ -48,10 +48,19 @@ class SitesRunner:
     def exchange(self, clients: Sequence[int], request_for: Callable[[int], Request]) -> Iterator[Response]:
         yield from self._exchange(clients, request_for, self._quorum)
 
-    def finish(self, sites: Sequence[str], state: Payload, state_of: Callable[[int], Payload]) -> list[str]:
+    def finish(
+        self,
+        sites: Sequence[str],
+        state: Payload,
+        state_of: Callable[[int], Payload],
+        calibration: Payload | None,
+    ) -> list[str]:
         """Tell `sites` that the run is over, and return those that confirmed it.
 
         A site gets its model from the last scoring, so one that missed it is scored first.
+
+        Args:
+            calibration: That scoring's `Request.calibration`.
         """
         clients, last = list(self._clients.values()), self._method.task.train.rounds
 
@@ -67,7 +76,15 @@ class SitesRunner:
             message_for = self._method.scoring_messages(state, Round(last, clients, ask, record={}))
 
             def scoring(at: int) -> Request:
-                return Request("score", last, at, message_for(clients[at]), state_of(at), final=True)
+                return Request(
+                    "score",
+                    last,
+                    at,
+                    message_for(clients[at]),
+                    state_of(at),
+                    final=True,
+                    calibration=calibration,
+                )
 
             self._exchange(behind, scoring, quorum=0)
         ready = [site for site in sites if site in self._has_model]
@@ -109,7 +126,11 @@ class SitesRunner:
 
         # Sites need a moment to find a restarted coordinator, and the last scoring gives them their models.
         wait_for_all, self._first = self._first or (sample.final and quorum > 0), False
-        eligible = [site for site, each in self._clients.items() if sample.kind != "train" or not each.unseen]
+        eligible = [
+            site
+            for site, each in self._clients.items()
+            if sample.kind not in ("train", "calibrate") or not each.unseen
+        ]
         quorum = min(quorum, len(eligible))
         exchange = Exchange(
             label, list(requests), message_for, quorum, accept, wait_for_all, eligible=eligible

@@ -28,6 +28,8 @@ from fedgraph.deploy.coordinator.runner import SitesRunner
 from fedgraph.deploy.protocol import EnrolmentSettings
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings
 from fedgraph.errors import InputError
+from fedgraph.federation.calibration.pooling import calibration_request
+from fedgraph.federation.checkpoint.reader import GENERAL_MODEL
 from fedgraph.files import write_text
 from fedgraph.methods.registry import method_class
 from fedgraph.report.callback import ReportCallback
@@ -132,9 +134,11 @@ def _train(
     if waiting := [
         client.name for client in setup.clients if sites_file.finished.get(client.name) != final_digest
     ]:
-        sites_file.finished |= dict.fromkeys(
-            runner.finish(waiting, last.server_state(), last.client_state), final_digest
-        )
+        state, calibration = last.server_state(), None
+        if config.federation.calibrate:
+            calibration = calibration_request(last.calibration(GENERAL_MODEL), method.general_model(state))
+        finished = runner.finish(waiting, state, last.client_state, calibration)
+        sites_file.finished |= dict.fromkeys(finished, final_digest)
         sites_file.write(folder)
     if absent := [site for site in waiting if sites_file.finished.get(site) != final_digest]:
         log.warning(

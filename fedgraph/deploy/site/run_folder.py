@@ -84,7 +84,7 @@ class SiteRun:
             scores = {self._site: response.reply | {"predictions": response.predictions}}
             record["test"] = scores_record(scores)
         if request.final:
-            self._store_model(list(records.values()), scores, response.model)
+            self._store_model(list(records.values()), scores, response)
         write_text(self.folder.metrics_file, _lines(list(records.values())))
 
     def _records(self) -> list[Record]:
@@ -96,8 +96,8 @@ class SiteRun:
                 f"{path} is damaged. It holds only this site's past figures: move it away, and join again."
             ) from None
 
-    def _store_model(self, records: list[Record], scores: Payload, model: Payload | None) -> None:
-        *earlier, last = records
+    def _store_model(self, records: list[Record], scores: Payload, response: Response) -> None:
+        (*earlier, last), model = records, response.model
         # A site has no checkpoint of the round before, so its metrics stand in for one.
         write_text(self.folder.metrics_file, _lines(earlier))
         files = {METRICS_FILE: sha256(self.folder.metrics_file.read_bytes())}
@@ -108,9 +108,9 @@ class SiteRun:
                 shutil.rmtree(superseded)
         with CheckpointWriter(self.folder.checkpoints, before) as writer:
             if model is not None:
-                writer.keep_model(0, model)
+                writer.keep_model(0, model, response.calibration)
                 # So that `predict` needs no --client here.
-                writer.keep_model(GENERAL_MODEL, model)
+                writer.keep_model(GENERAL_MODEL, model, response.calibration)
             seconds = sum(record["seconds"] for record in records)
             outcome = Outcome({}, last, scores, digest(model or {}))
             checkpoint = writer.commit(outcome, seconds, asdict(self._config))

@@ -19,6 +19,7 @@ GENERAL_MODEL = "general"
 MANIFEST_FILE = "manifest.json"
 SERVER_FILE = "server.safetensors"
 SCORES_FILE = "scores.safetensors"
+CALIBRATION_FILE = "calibration.json"
 METRICS_FILE = "metrics.jsonl"
 
 
@@ -87,6 +88,11 @@ class Checkpoint:
     def model(self, owner: int | str) -> Ensemble | None:
         name = self.models.get(str(owner))
         return None if name is None else cast(Ensemble, decode(self.read(name)))
+
+    def calibration(self, owner: int | str) -> Payload | None:
+        """The fields of the `Calibration` of an owner's model, if it has one."""
+        fits = json.loads(self.read(CALIBRATION_FILE)) if CALIBRATION_FILE in self.files else {}
+        return fits.get(str(owner))
 
     def read(self, name: str) -> bytes:
         """The content of one of `files`."""

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from fedgraph.federation.checkpoint.reader import (
+    CALIBRATION_FILE,
     FORMAT_VERSION,
+    GENERAL_MODEL,
     MANIFEST_FILE,
     METRICS_FILE,
     SCORES_FILE,
@@ -46,6 +48,7 @@ class CheckpointWriter:
         self._path = folder / _UNCOMMITTED
         self._files: dict[str, str] = {}
         self._models: dict[str, str] = {}
+        self._calibrations: dict[str, Payload] = {}
         # Files are flushed in the background while the next client trains.
         self._flusher = ThreadPoolExecutor(_FLUSHING_THREADS, "fedgraph-flush")
         self._flushes: list[Future[None]] = []
@@ -71,10 +74,12 @@ class CheckpointWriter:
         if response.state is not None and (response.state or had_state):
             self._write(name, encode(response.state))
         if response.model is not None:
-            self.keep_model(response.client, response.model)
+            self.keep_model(response.client, response.model, response.calibration)
 
-    def keep_model(self, owner: int | str, model: Payload) -> None:
+    def keep_model(self, owner: int | str, model: Payload, calibration: Payload | None = None) -> None:
         """Store a model. Owners of equal models share one file."""
+        if calibration is not None:
+            self._calibrations[str(owner)] = calibration
         identity = json.dumps([digest(model), model["shares"], model["averaged"]])
         name = self._models[str(owner)] = f"model-{sha256(identity.encode())[:16]}.safetensors"
         if name not in self._files:
@@ -87,6 +92,10 @@ class CheckpointWriter:
         self._write(SERVER_FILE, encode(outcome.state))
         if outcome.scores is not None:
             self._write(SCORES_FILE, encode(outcome.scores))
+        if outcome.calibration is not None:
+            self._calibrations[GENERAL_MODEL] = outcome.calibration
+        if self._calibrations:
+            self._write(CALIBRATION_FILE, json.dumps(self._calibrations).encode())
         if self._previous is not None:
             self._inherit_unchanged(self._previous)
         manifest: dict[str, Any] = {
@@ -123,7 +132,7 @@ class CheckpointWriter:
         with suppress(DamagedCheckpointError):
             oldest = Checkpoint.open(self._path.with_name(f"round-{self._number - 2:06d}"))
         for name, checksum in previous.files.items():
-            if name in self._files or name in previous.models.values():
+            if name in self._files or name in (*previous.models.values(), CALIBRATION_FILE):
                 continue
             if oldest is not None and oldest.files.get(name) == checksum:
                 with suppress(OSError):  # a file system without hard links

@@ -1,0 +1,63 @@
+"""The options of the commands that label recordings, and the predictor that they choose."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from fedgraph.console import log
+from fedgraph.errors import InputError
+
+if TYPE_CHECKING:
+    from fedgraph.prediction import Predictor
+
+Run = Annotated[Path, Argument(metavar="RUN", help="A finished run's folder.")]
+Client = Annotated[str | None, Option(help="Use this client's personal model.")]
+Person = Annotated[int | None, Option(min=1, help="The track to label, as `data show` numbers them.")]
+PictureSize = Annotated[
+    str | None, Option(metavar="WxH", help="For coordinates that are fractions of a picture.")
+]
+Up = Annotated[str | None, Option(help="The clips' upward axis, if it is not the layout's.")]
+LengthUnit = Annotated[str | None, Option(help="m, cm or mm. Clips are converted to metres.")]
+Fps = Annotated[float | None, Option(help="Frames a second, where the files do not say.")]
+Backend = Annotated[str, Option(help="auto, fused or reference. auto compiles no kernel for a few clips.")]
+Threads = Annotated[int | None, Option(min=1, help="CPU threads. By default, one for each core.")]
+
+
+def parse_picture_size(text: str | None) -> tuple[int, int] | None:
+    found = re.fullmatch(r"(\d+) ?[x×*,] ?(\d+)", text or "", re.IGNORECASE)
+    if text and not found:
+        raise InputError(f"--picture-size is '{text}'. Write the width and height in pixels, as 1920x1080.")
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def load_predictor(run: Path, client: str | None, backend: str, threads: int | None) -> "Predictor":
+    """Load the model, and say which one it is and what it lacks."""
+    import torch
+
+    from fedgraph.prediction import load
+
+    if threads is not None:
+        torch.set_num_threads(threads)
+    predictor = load(run, client, backend)
+    if client is None:
+        log.info("Using the run's general model. --client NAME takes a client's own.")
+    if predictor.synthetic:
+        log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
+    if not predictor.calibrated:
+        log.warning(
+            "This model has no calibration, so its probabilities are raw and it cannot tell when a clip is "
+            "unknown. To get one, train again with --set federation.calibrate=true."
+        )
+    return predictor
+
+
+def model_keys(predictor: "Predictor") -> dict[str, Any]:
+    """The keys by which JSON output names its model."""
+    return {
+        "model": predictor.run.config.model.name,
+        "client": predictor.client,
+        "model_digest": predictor.model_digest,
+        "calibrated": predictor.calibrated,
+    }
