@@ -37,6 +37,12 @@ version 2:
   # With data.background. A window is labelled by its middle, which `random` sampling would move.
   background:
     preprocess: {sampling: uniform}
+  # IRDS with data.target=correctness. A smaller movement may be an incorrect one, and a mirrored one is as
+  # correct as it was. See docs/correctness.md.
+  correctness:
+    model: {name: rom}
+    preprocess: {sampling: uniform, mirror: 0.5, rotation: 0.1, turn: 0, scale: 0, shrink: 0, bone_jitter: 0}
+    train: {batch_size: 32, label_smoothing: 0.2}
   mmasd:
     model: {name: freqmixformer}
 

@@ -21,6 +21,7 @@ def default_values(chosen: Mapping[str, Any], needs_sgd: Callable[[str], bool]) 
     version = document.get(f"version {chosen['defaults_version']}", {})
     dataset = str(chosen.get("data.dataset", DataConfig.dataset))
     names = [dataset] if dataset == "demo" else ["real data", dataset]
+    names += ["correctness"] if chosen.get("data.target") == "correctness" and dataset == "irds" else []
     names += ["background"] if chosen.get("data.background") else []
     sections = [version.get(name, {}) for name in names]
     defaults: dict[str, Any] = {}

@@ -8,6 +8,7 @@ MODELS = {
     "stgat": "fedgraph.models.stgat:STGAT",
     "freqmixformer": "fedgraph.models.freqmixformer:FreqMixFormer",
     "tcn": "fedgraph.models.tcn:TCN",
+    "rom": "fedgraph.models.range_of_motion:RangeOfMotion",
 }
 
 

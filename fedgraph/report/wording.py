@@ -1,5 +1,6 @@
 """The sentences and number formats that the terminal and the pages share."""
 
+from statistics import fmean
 from typing import Any
 
 
@@ -34,11 +35,15 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
 
 
 def class_sentences(summary: dict[str, Any]) -> list[str]:
-    """Macro-F1 and AUC, which a summary of release 0.1.0 lacks."""
+    """Balanced accuracy, macro-F1 and AUC over all clips, which a summary of release 0.1.0 lacks."""
     if summary.get("macro_f1") is None:
         return []
     auc = "" if summary["auc"] is None else f" and AUC is {percent(summary['auc'])}"
-    return [f"Over all scored clips, macro-F1 is {percent(summary['macro_f1'])}{auc}."]
+    balanced = fmean(row["recall"] for row in summary["by_class"] if row["recall"] is not None)
+    return [
+        f"Over all scored clips, balanced accuracy is {percent(balanced)}{',' if auc else ' and'} "
+        f"macro-F1 is {percent(summary['macro_f1'])}{auc}."
+    ]
 
 
 def duplicate_sentences(summary: dict[str, Any]) -> list[str]:
