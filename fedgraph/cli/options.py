@@ -23,7 +23,7 @@ Settings = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-Model = Annotated[str | None, Option(help="stgat, freqmixformer, tcn, rom or package.module:Class.")]
+Model = Annotated[str | None, Option(help="stgat, freqmixformer, tcn, rom, linear or package.module:Class.")]
 Size = Annotated[str | None, Option(help="tiny, small or paper.")]
 Rounds = Annotated[int | None, Option(help="The number of federated rounds.")]
 BatchSize = Annotated[int | None, Option(help="Clips per training step.")]

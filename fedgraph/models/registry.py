@@ -9,6 +9,7 @@ MODELS = {
     "freqmixformer": "fedgraph.models.freqmixformer:FreqMixFormer",
     "tcn": "fedgraph.models.tcn:TCN",
     "rom": "fedgraph.models.range_of_motion:RangeOfMotion",
+    "linear": "fedgraph.models.linear:MotionLinear",
 }
 
 
