@@ -28,6 +28,8 @@ def print_result(result: "RunResult") -> None:
     for sentences in (class_sentences, duplicate_sentences, scoring_sentences, data_caveats):
         for sentence in sentences(summary):
             stdout.print(sentence)
+    for sentence in summary.get("privacy_statement", ()):
+        stdout.print(sentence)
     stdout.print(f"backend: {summary['backend']}")
     stdout.print(f"Reached round {summary['rounds']} in {summary['seconds']:.0f} s. Saved in {result.path}")
 

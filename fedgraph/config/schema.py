@@ -9,6 +9,7 @@ from typing import Any
 
 from fedgraph.config.data import DataConfig, PreprocessConfig
 from fedgraph.config.fields import setting
+from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.errors import InputError
 
 FORMAT_VERSION = 1
@@ -100,3 +101,4 @@ class RunConfig:
     worker_timeout: float = setting(600.0, above=0)
     #: Which defaults fill the keys that are not given. 1 is those of release 0.1.
     defaults_version: int = setting(1, between=(1, DEFAULTS_VERSION))
+    privacy: PrivacyConfig = field(default_factory=PrivacyConfig)

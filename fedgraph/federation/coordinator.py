@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from fedgraph.config import FederationConfig
 from fedgraph.console import log
 from fedgraph.federation.calibration.pooling import calibration_request, pooled_fit
+from fedgraph.federation.contributors import ContributorRule
 from fedgraph.federation.method import Method, Reply, Round
 from fedgraph.federation.payload import Payload, digest, size_in_bytes
 from fedgraph.federation.record import round_record
@@ -111,6 +112,7 @@ class Coordinator:
     runner: Runner
     federation: FederationConfig
     on_progress: Callable[[float], None] = lambda share: None
+    contributors: ContributorRule = field(default_factory=ContributorRule)
 
     def is_last(self, number: int) -> bool:
         return number == self.method.task.train.rounds
@@ -156,16 +158,14 @@ class Coordinator:
                 self.on_progress(client.train_clips / clips)
                 yield Reply(client, response.reply)
 
+        if not self.contributors.allows(this_round.number, len(present)):
+            return state, trained
         replies = arriving()
         first = next(replies, None)
         if first is None:
             log.warning("Round %d: no client replied, so nothing changes.", this_round.number)
             return state, trained
-        next_state = self.method.aggregate(state, chain([first], replies), this_round)
-        # Clients train as their replies are drawn, whether or not the method wants them.
-        for _ in replies:
-            pass
-        return next_state, trained
+        return self.contributors.aggregate(self.method, state, chain([first], replies), this_round), trained
 
     def _score(
         self, state: Payload, this_round: Round, exchanges: _Exchanges
@@ -191,6 +191,7 @@ class Coordinator:
         self, general: Weights | None, scoring_message: Callable[[Client], Payload], exchanges: _Exchanges
     ) -> Payload | None:
         """Fit the general model to all clients' sums. Without one, each client measures its own model."""
+        # A method under a privacy setting shares no plain tensor, and must not send these exact sums either.
         if not self.method.shared:
             return None
 

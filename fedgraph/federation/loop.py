@@ -10,6 +10,7 @@ from fedgraph.config import RunConfig
 from fedgraph.federation.callbacks import Callback
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint
 from fedgraph.federation.checkpoint.writer import CheckpointWriter
+from fedgraph.federation.contributors import ContributorRule
 from fedgraph.federation.coordinator import Coordinator
 from fedgraph.federation.ensemble import single
 from fedgraph.federation.method import Method
@@ -32,7 +33,8 @@ def run_rounds(
         for callback in callbacks:
             callback.on_client_trained(share)
 
-    coordinator = Coordinator(method, clients, runner, config.federation, on_client_trained)
+    contributors = ContributorRule(config.privacy.min_contributors)
+    coordinator = Coordinator(method, clients, runner, config.federation, on_client_trained, contributors)
     state = checkpoint.server_state() if checkpoint else method.initial_state(clients)
     started = time.monotonic() - (checkpoint.seconds if checkpoint else 0)
     with ExitStack() as stack:

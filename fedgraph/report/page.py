@@ -49,6 +49,7 @@ def write_report(run: SavedRun, *, real_names: bool = False, sample: bool = Fals
         summary=view.summary,
         headline=headline(view.summary, max(scored_rounds, default=view.summary["rounds"])),
         duplicates=duplicate_sentences(view.summary),
+        privacy=view.summary.get("privacy_statement"),
         warnings=view.warnings,
         notes=[
             *class_sentences(view.summary),

@@ -3,6 +3,7 @@
 A simulation, a coordinator of real sites and each site all use `assemble`, so they build the same run.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -13,8 +14,10 @@ from fedgraph.federation.method import Method
 from fedgraph.federation.payload import digest
 from fedgraph.methods.registry import method_class
 from fedgraph.ops.backend import fallback_reason, resolve_backend
+from fedgraph.privacy.noise import NoiseSource
 from fedgraph.runs.configuration import method_settings
 from fedgraph.runs.model_builder import model_builder
+from fedgraph.runs.protection import protected
 from fedgraph.runs.setup import DataDescription, Setup
 from fedgraph.runs.warm_start import pretrained_weights
 from fedgraph.training.task import Task, seeded_model
@@ -51,12 +54,19 @@ class Run:
 
 
 def assemble(
-    config: RunConfig, data: DataDescription, backend: Backend, pretrained: Weights | None = None
+    config: RunConfig,
+    data: DataDescription,
+    backend: Backend,
+    pretrained: Weights | None = None,
+    noise: NoiseSource | None = None,
+    clients_of: Mapping[str, int] | None = None,
 ) -> Run:
     """The run of a configuration that has been through `resolve_config`.
 
     Args:
         pretrained: The initial weights at a site, which cannot read `model.init_from` itself.
+        noise: A site's own source of noise for differential privacy.
+        clients_of: What `clients_of_subjects` gives for the clients that this process holds.
     """
     build_model = model_builder(config, data.layout, len(data.classes), backend.local)
     described = {entry.name: getattr(data, entry.name) for entry in fields(DataDescription)}
@@ -68,6 +78,8 @@ def assemble(
         described["fingerprints"] = data.fingerprints | {"initial model": digest(pretrained)}
     task = Task(build_model, config.train, config.seed, pretrained)
     method = method_class(config.method["name"])(method_settings(config), task)
+    config = replace(config, model=replace(config.model, architecture=task.template.architecture))
+    method = protected(method, config, described["fingerprints"], noise, clients_of)
     setup = Setup(
         **described,
         backend=backend.name,
@@ -75,5 +87,4 @@ def assemble(
         scored_with=method.scored_with,
         unseen_scored_with=method.unseen_scored_with,
     )
-    model = replace(config.model, architecture=task.template.architecture)
-    return Run(replace(config, model=model), setup, method)
+    return Run(config, setup, method)

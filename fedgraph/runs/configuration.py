@@ -11,6 +11,7 @@ from fedgraph.config.fields import build
 from fedgraph.errors import InputError
 from fedgraph.methods.registry import method_class
 from fedgraph.models.registry import model_class
+from fedgraph.privacy.coverage import check_privacy, public_defaults, resolve_privacy
 from fedgraph.training.client import Client
 from fedgraph.training.schedule import rounds_for
 
@@ -29,6 +30,7 @@ def method_settings(config: RunConfig) -> object:
 def check_config(config: RunConfig) -> None:
     """Refuse what can be refused before any data is read."""
     method_settings(config)
+    check_privacy(config)
     model_class(config.model.name).default_frames(config.model.size)
     name, train = config.method["name"], config.train
     changes = {
@@ -59,6 +61,9 @@ def resolve_config(
         config,
         method={"name": name, **asdict(settings)},
         model=replace(config.model, init_from=source and str(Path(source).expanduser().absolute())),
-        preprocess=config.preprocess.resolved({"frames": frames, **preprocess_defaults}),
+        preprocess=config.preprocess.resolved(
+            {"frames": frames, **public_defaults(config, preprocess_defaults)}
+        ),
         train=replace(train, decay_end=decay_end),
+        privacy=resolve_privacy(config, clients),
     )

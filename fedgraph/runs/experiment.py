@@ -12,6 +12,8 @@ from fedgraph.console import log
 from fedgraph.data.federated import load_federated_data
 from fedgraph.errors import InputError
 from fedgraph.federation.host import ClientHost
+from fedgraph.methods.registry import method_class
+from fedgraph.privacy.coverage import clients_of_subjects
 from fedgraph.runs.assembly import Backend, Run, assemble
 from fedgraph.runs.clients import client_data, divide_all_clips, own_classes
 from fedgraph.runs.configuration import check_config, resolve_config
@@ -53,8 +55,9 @@ class Experiment(Run):
             duplicates=data.duplicates.tolist(),
             warnings=data.notices,
         )
-        run = assemble(config, description, Backend.on(device, config.backend, config.precision))
-        held = _pooled(config, held) if run.method.pools_data else held
+        held = _pooled(config, held) if method_class(config.method["name"]).pools_data else held
+        backend = Backend.on(device, config.backend, config.precision)
+        run = assemble(config, description, backend, clients_of=clients_of_subjects(config.privacy, held))
         return cls(run.config, run.setup, run.method, held, device)
 
     @property

@@ -45,6 +45,11 @@ def _require_same_config(folder: RunFolder, stored: dict[str, Any], config: RunC
     old, new = (
         config_facts(asdict(replace(each, model=with_all_settings(each.model)))) for each in (began, config)
     )
+    if began.privacy.differential and config.train.rounds > began.train.rounds:
+        raise InputError(
+            f"The noise of {folder.path} was sized for {began.train.rounds} rounds, so more would exceed its "
+            "privacy.epsilon. Resume without --rounds, or start a new run with another --out."
+        )
     old["train.rounds"] = max(old["train.rounds"], new["train.rounds"])
     if old["backend"] == "auto":
         old["backend"] = new["backend"]  # the setup has the one that was really used

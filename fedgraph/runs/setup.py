@@ -26,6 +26,7 @@ class DataDescription:
         duplicates: The held-out clips that are identical to a training clip, by index. None where that is
             unknown: at the coordinator of real sites, and in a run of release 0.1.0.
         warnings: Those about the data. They may name files and subjects, so they stay where the clips are.
+        real_sites: Whether the run is that of a coordinator or a site, and no simulation.
     """
 
     layout: Layout
@@ -39,6 +40,7 @@ class DataDescription:
     bodies: Bodies | None = None
     duplicates: list[int] | None = None
     warnings: list[Notice] = field(default_factory=list)
+    real_sites: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

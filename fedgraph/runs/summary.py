@@ -11,6 +11,7 @@ from fedgraph.config import RunConfig
 from fedgraph.federation.checkpoint.reader import Checkpoint
 from fedgraph.federation.metrics import overall_metrics
 from fedgraph.files import write_text
+from fedgraph.privacy.guarantee import privacy_figures, privacy_statement
 from fedgraph.runs.class_metrics import class_metrics, defined_mean
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.predictions import Predictions
@@ -91,6 +92,10 @@ def summarise(
         "undertrained": is_undertrained(training_loss, len(setup.classes), config.train.label_smoothing),
         "duplicates_across_split": checked and int(checked.duplicate.sum()),
         "accuracy_without_duplicates": checked and checked.accuracy_without_duplicates,
+        "privacy": privacy_figures(config),
+        "privacy_statement": privacy_statement(
+            config, real_sites=setup.real_sites, pretrained="initial model" in setup.fingerprints
+        ),
         "clients": [
             {
                 "name": client.name,

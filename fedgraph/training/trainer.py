@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,17 @@ class Trainer:
         if learner.parameters:
             self._trained_learners.append(learner)
         return learner
+
+    def on_clips(self, clips: np.ndarray) -> "Trainer":
+        """The trainer of a client that has only these training clips. Earlier learners must not be used."""
+        self._pool.release_all()
+        client = replace(self.client, train_clips=len(clips), test_clips=0)
+        data = replace(self._data, client=client, train=clips, test=clips[:0], support=clips[:0])
+        return Trainer(self._pool, data, self.round_number)
+
+    @property
+    def data(self) -> ClientData:
+        return self._data
 
     def optimiser_states(self) -> list[OptimiserState]:
         """The optimiser's state of each learner that is not frozen, in the order of their creation."""

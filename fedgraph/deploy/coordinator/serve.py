@@ -167,6 +167,8 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
         )
     if wanted.data.path is not None or wanted.workers != 1:
         raise InputError("data.path and workers do not apply: each site names its own data. Leave them out.")
+    if wanted.privacy.enabled:
+        raise InputError("Real sites do not support the privacy settings. Simulate with `fedgraph run`.")
     check_config(wanted)
     return wanted, load
 

@@ -141,6 +141,8 @@ class Site:
 
     def _load_run(self, plan: Plan, sent: Payload | None) -> _ActiveRun:
         options, planned = self._options, build(RunConfig, plan.config)
+        if planned.privacy.enabled:
+            raise InputError("The run has privacy settings, which this site does not support.")
         local = self._local_data(EnrolmentSettings(**plan.terms))
         config = replace(
             planned,

@@ -1,0 +1,1 @@
+"""Differential privacy and secure aggregation, which wrap a method without its knowledge."""
