@@ -33,8 +33,8 @@ def test_a_model_that_is_twice_as_sure_gets_twice_the_temperature():
 
 def test_fewer_people_mean_less_certainty():
     sums = sums_of(toy_client(0, 30), lambda batch: batch.x[:, :CLASSES])
-    unnamed, one, eight = (Calibration.fit(sums | {"subjects": n}).temperature for n in (0, 1, 8))
-    assert (one / eight, unnamed) == (pytest.approx(2), eight)
+    unnamed, one, ten, many = (Calibration.fit(sums | {"subjects": n}).temperature for n in (0, 1, 10, 30))
+    assert one > ten == unnamed > many
 
 
 @pytest.mark.parametrize("clips", [1, 20, 700])

@@ -18,7 +18,7 @@ SUM_SHAPES = {"subjects": (), "losses": (len(TEMPERATURES),), "histograms": (len
 
 # The varied clips are about as hard as a new person's for a model that has seen this many people. With
 # fewer it errs more often. Both the number and the power were chosen on validation subjects.
-_USUAL_SUBJECTS, _SUBJECT_POWER = 8, 1 / 3
+_USUAL_SUBJECTS, _SUBJECT_POWER = 10, 0.4
 _MOST_SUBJECTS = 32
 
 
