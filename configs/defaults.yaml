@@ -10,10 +10,12 @@ adamw:
 
 version 2:
   demo:
+    federation: {calibrate: true}
     methods:
       apfl: {alpha: 0.5}
   # Every data set but `demo`. Chosen on validation folds of four data sets together: see docs/evidence.md.
   real data:
+    federation: {calibrate: true}
     preprocess: {sampling: random, turn: 0.75, rotation: 0.3, scale: 0.2, shrink: 0.3, bone_jitter: 0.1}
     # The rate is SGD's.
     train: {optimizer: adamw, target_steps: 900, lr: 0.1, label_smoothing: 0.1}

@@ -6,6 +6,7 @@ methods:
   apfl: {alpha: 0.01, adaptive: true, mix: parameters}
   fedprox: {mu: 0.01}
 model: {name: freqmixformer, size: paper}
+federation: {calibrate: true}
 data: {dataset: mmasd, clients_by: theme, split: subject, test_fraction: 0.2, rank_people: activity}
 preprocess: {normalise: scale, per_person: true, sampling: freqmixformer, rotation: 0.3, scale: 0, noise: 0}
 train:

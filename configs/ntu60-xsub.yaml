@@ -21,4 +21,4 @@ train:
   warmup_rounds: 5
   schedule: step
   milestones: [60, 90, 120]
-federation: {score_every: 10}
+federation: {score_every: 10, calibrate: true}

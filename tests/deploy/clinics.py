@@ -24,7 +24,6 @@ ROUNDS, DEADLINE = 3, 30
 MODEL = "tests.runs.toy:Model"
 SETTINGS = {
     "preprocess.frames": FRAMES,
-    "federation.calibrate": True,
     "preprocess.normalise": "none",
     "report": False,
 }
