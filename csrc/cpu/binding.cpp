@@ -1,5 +1,9 @@
 // Passes tensors' addresses to the kernels. fedgraph/ops checks shapes and allocates.
 // Leaving out torch's C++ headers makes the build several times quicker.
+#ifndef __clang__
+#pragma GCC optimize("Os")  // nothing here is worth the time to optimise
+#endif
+
 #include <pybind11/pybind11.h>
 #include <sys/mman.h>
 #include <torch/csrc/stable/c/shim.h>
@@ -186,24 +190,28 @@ void bind_dense(py::module_ m) {
       });
 }
 
-// (rows, columns, weight)
+// (rows, columns, weight, basis)
 template <class T>
 RankOneMaps<T> rank_one_maps(py::tuple tensors) {
-  return {data<T>(tensors[0]), data<T>(tensors[1]), data<T>(tensors[2]), size(tensors[0], 0),
-          size(tensors[0], 1), size(tensors[2], 0), size(tensors[0], 2)};
+  return {data<T>(tensors[0]), data<T>(tensors[1]), data<T>(tensors[2]), data<T>(tensors[3]),
+          size(tensors[0], 0), size(tensors[0], 1), size(tensors[2], 0), size(tensors[0], 2)};
 }
 
-// (values, dynamic, prior, scale)
+// (x, weight, bias, dynamic, prior, gate_taps)
 template <class E>
 ChannelMix<E> channel_mix(py::tuple tensors) {
   using R = Real<E>;
+  const Index subsets = size(tensors[3], 1);
   return {activations<const E>(tensors[0]),
           data<R>(tensors[1]),
           data<R>(tensors[2]),
           data<R>(tensors[3]),
-          size(tensors[1], 1),
-          size(tensors[1], 2),
-          size(tensors[2], 1)};
+          data<R>(tensors[4]),
+          data<R>(tensors[5]),
+          size(tensors[1], 0) / subsets,
+          subsets,
+          size(tensors[3], 2),
+          size(tensors[4], 1)};
 }
 
 template <class E>
@@ -214,11 +222,13 @@ void bind_freq(py::module_ m) {
   m.def("rank_one_backward", [](py::tuple maps, Tensor grad, py::tuple grads) {
     rank_one_backward(rank_one_maps<R>(maps), data<R>(grad), data<R>(grads[0]), data<R>(grads[1]));
   });
-  m.def("channel_mix_forward",
-        [](py::tuple mix, Tensor y) { channel_mix_forward(channel_mix<E>(mix), activations<E>(y)); });
-  m.def("channel_mix_backward", [](py::tuple mix, Tensor grad, py::tuple grads) {
-    channel_mix_backward(channel_mix<E>(mix), activations<const E>(grad),
-                         {activations<E>(grads[0]), data<R>(grads[1]), data<R>(grads[2]), data<R>(grads[3])});
+  m.def("channel_mix_forward", [](py::tuple mix, Tensor y, Tensor mixed, Tensor values) {
+    channel_mix_forward(channel_mix<E>(mix), activations<E>(y), {output<R>(mixed), output<E>(values)});
+  });
+  m.def("channel_mix_backward", [](py::tuple mix, Tensor mixed, Tensor values, Tensor grad, py::tuple grads) {
+    channel_mix_backward(channel_mix<E>(mix), {data<R>(mixed), data<E>(values)}, activations<const E>(grad),
+                         {activations<E>(grads[0]), data<R>(grads[1]), data<R>(grads[2]), data<R>(grads[3]),
+                          data<R>(grads[4]), data<R>(grads[5])});
   });
 }
 

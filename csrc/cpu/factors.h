@@ -107,6 +107,13 @@ Left<E> transposed_as_left(Matrix<T> source, Index block, Buffer<Real<E>>& scrat
   }
 }
 
+// The width of nearly equal panels for this many columns.
+template <class E>
+constexpr Index panel_width(Index columns) {
+  const Index vectors = divide_up(columns, kLanes<E>);
+  return divide_up(vectors, divide_up(vectors, kTileVectors)) * kLanes<E>;
+}
+
 // A right factor that owns its memory.
 template <class E>
 class Panels {
@@ -115,11 +122,10 @@ class Panels {
   Panels(Index depth, Index columns) { resize(depth, columns); }
 
   void resize(Index depth, Index columns) {
-    const Index vectors = divide_up(columns, kLanes<E>), panels = divide_up(vectors, kTileVectors);
     columns_ = columns;
-    width_ = divide_up(vectors, panels) * kLanes<E>;
+    width_ = panel_width<E>(columns);
     panel_stride_ = depth * width_;
-    memory_.reserve(panels * panel_stride_);
+    memory_.reserve(divide_up(columns, width_) * panel_stride_);
   }
 
   Right<E> right() const { return {memory_.data(), columns_, width_, panel_stride_}; }

@@ -12,6 +12,7 @@ struct RankOneMaps {
   const T* rows;     // [G, J, N]
   const T* columns;  // [G, J, N]
   const T* weight;   // [I, J, N]
+  const T* basis;    // [N, N], which each mixture is multiplied by; or null
   Index groups, maps, mixtures, joints;
 };
 
@@ -21,32 +22,39 @@ void rank_one_forward(const RankOneMaps<T>& maps, T* out);
 template <class T>
 void rank_one_backward(const RankOneMaps<T>& maps, const T* grad_out, T* grad_rows, T* grad_columns);
 
-// An aggregation over joints in which each of C channels has a graph of its own for each of K subsets:
-// scale[c] · (dynamic[k, ⌊cI / C⌋] + prior[k, c mod G]), from source to target.
+// Projects x to K subsets of C channels, aggregates over joints, and gates the channels. Channel c of subset
+// k has the graph dynamic[k, ⌊cI / C⌋] + prior[k, c mod G], from source to target.
 template <class E>
 struct ChannelMix {
-  Activations<const E> values;  // K·C channels
-  const Real<E>* dynamic;       // [B, K, I, N, N]
-  const Real<E>* prior;         // [K, G, N, N]
-  const Real<E>* scale;         // [B, C]
-  Index subsets, parts, groups;
+  Activations<const E> x;
+  const Real<E>* weight;     // [K·C, x.channels]
+  const Real<E>* bias;       // [K·C]
+  const Real<E>* dynamic;    // [B, K, I, N, N]
+  const Real<E>* prior;      // [K, G, N, N]
+  const Real<E>* gate_taps;  // [3]
+  Index channels, subsets, parts, groups;
 
-  Index channels() const { return values.channels / subsets; }
-  Index pairs() const { return values.joints * values.joints; }
+  Index nodes() const { return x.frames * x.joints; }
+  Index pairs() const { return x.joints * x.joints; }
+};
+
+// What forward leaves for backward, in the kernels' own order of channels.
+template <class E, class Wide>
+struct ChannelMixPlanes {
+  Wide* mixed;  // [B, C, T·N], before the gate. Forward takes null if no backward follows.
+  E* values;    // [B, K·C, T·N]. If this is null, backward projects x again.
 };
 
 template <class E>
 struct ChannelMixGradients {
-  Activations<E> values;
-  Real<E>* dynamic;
-  Real<E>* prior;
-  Real<E>* scale;  // [B, K, C], still to be summed over subsets
+  Activations<E> x;
+  Real<E>*weight, *bias, *dynamic, *prior, *gate_taps;
 };
 
 template <class E>
-void channel_mix_forward(const ChannelMix<E>& mix, Activations<E> y);
+void channel_mix_forward(const ChannelMix<E>& mix, Activations<E> y, ChannelMixPlanes<E, Real<E>> kept);
 template <class E>
-void channel_mix_backward(const ChannelMix<E>& mix, Activations<const E> grad_y,
-                          const ChannelMixGradients<E>& grads);
+void channel_mix_backward(const ChannelMix<E>& mix, ChannelMixPlanes<const E, const Real<E>> kept,
+                          Activations<const E> grad_y, const ChannelMixGradients<E>& grads);
 
 }  // namespace fedgraph::cpu

@@ -1,245 +1,402 @@
-// The aggregation with a graph per channel. No two lanes share a graph, so this is a matrix product whose
-// elements are vectors of channels. Their graphs are put together in cache, one vector's at a time.
+// FreqMixFormer's values, aggregation and gate, for one sequence at a time.
+//
+// The work is done on planes. A plane is a [T, N] matrix, so its aggregation is an ordinary product with the
+// channel's graph. Planes are ordered so that channels with the same graph make one taller matrix.
+#include <vector>
+
+#include "frames.h"
 #include "freq.h"
-#include "simd.h"
+#include "planes.h"
 #include "threads.h"
 
 namespace fedgraph::cpu {
 namespace {
 
-// The frames that are copied out and multiplied in one go.
-constexpr Index kFrames = 64;
-// A tile's sums, one row of its right factor and one vector of its left fit in the registers.
-constexpr int kTileRows = 4, kTileColumns = kRegisters == 32 ? 5 : 2;
+// The nodes that are summed in one go for the weight's gradient.
+constexpr Index kGradientNodes = 128;
 
-// A matrix of vectors. Strides count vectors.
-template <class T>
-struct Factor {
-  const T* data;
-  Index rows, row_stride, depth_stride;
-};
+// Orders the channels by part and then by group, and the values by part, group, subset and channel.
+struct ChannelOrder {
+  // Channels of one part that share a graph. `first` counts from the part's start.
+  struct Run {
+    Index group, first, size;
+  };
 
-// Σ_d left[i, d] · right[j, d], lane by lane, for the tile at (first_i, first_j). Rows past the end repeat
-// the last.
-template <class T>
-void multiply_tile(const Factor<T>& left, const Factor<T>& right, Index depth, Index first_i, Index first_j,
-                   Vector<T> (&out)[kTileRows][kTileColumns]) {
-  constexpr Index L = kLanes<T>;
-  const T *lefts[kTileRows], *rights[kTileColumns];
-  for (int i = 0; i < kTileRows; ++i)
-    lefts[i] = left.data + std::min(first_i + i, left.rows - 1) * left.row_stride * L;
-  for (int j = 0; j < kTileColumns; ++j) {
-    rights[j] = right.data + std::min(first_j + j, right.rows - 1) * right.row_stride * L;
-  }
-  Vector<T> sums[kTileRows][kTileColumns] = {};
-  const Index left_step = left.depth_stride * L, right_step = right.depth_stride * L;
-  Index left_at = 0, right_at = 0;
-  do {
-    Vector<T> factors[kTileColumns];
-    FEDGRAPH_UNROLL
-    for (int j = 0; j < kTileColumns; ++j) factors[j] = load(rights[j] + right_at);
-    FEDGRAPH_UNROLL
-    for (int i = 0; i < kTileRows; ++i) {
-      const Vector<T> value = load(lefts[i] + left_at);
-      FEDGRAPH_UNROLL
-      for (int j = 0; j < kTileColumns; ++j) sums[i][j] += value * factors[j];
-    }
-    left_at += left_step, right_at += right_step;
-  } while (--depth);
-  FEDGRAPH_UNROLL
-  for (int i = 0; i < kTileRows; ++i) {
-    FEDGRAPH_UNROLL
-    for (int j = 0; j < kTileColumns; ++j) out[i][j] = sums[i][j];
-  }
-}
-
-// Where a product goes: `lanes` elements at data + i·row_stride + j·column_stride.
-template <class Out>
-struct Target {
-  Out* data;
-  Index row_stride, column_stride, lanes;
-};
-
-template <class T, class Out>
-void multiply_lanes(Factor<T> left, Factor<T> right, Index depth, Target<Out> out) {
-  for (Index first_j = 0; first_j < right.rows; first_j += kTileColumns) {
-    const Index columns = std::min<Index>(kTileColumns, right.rows - first_j);
-    for (Index first_i = 0; first_i < left.rows; first_i += kTileRows) {
-      const Index rows = std::min<Index>(kTileRows, left.rows - first_i);
-      Out* const corner = out.data + first_i * out.row_stride + first_j * out.column_stride;
-      for (Index i = 0; i < rows; ++i) {
-        for (Index j = 0; j < columns; ++j)
-          __builtin_prefetch(corner + i * out.row_stride + j * out.column_stride, 1);
-      }
-      Vector<T> sums[kTileRows][kTileColumns];
-      multiply_tile(left, right, depth, first_i, first_j, sums);
-      for (Index i = 0; i < rows; ++i) {
-        for (Index j = 0; j < columns; ++j)
-          store(corner + i * out.row_stride + j * out.column_stride, sums[i][j], out.lanes);
+  ChannelOrder(Index channels, Index subsets, Index parts, Index groups)
+      : part_size(channels / parts), part_rows(subsets * part_size), runs(parts), plane(channels) {
+    for (Index part = 0; part < parts; ++part) {
+      for (Index group = 0, first = 0; group < groups; ++group) {
+        std::vector<Index> members;
+        for (Index c = part * part_size; c < (part + 1) * part_size; ++c) {
+          if (c % groups == group) members.push_back(c);
+        }
+        if (members.empty()) continue;
+        runs[part].push_back({group, first, Index(members.size())});
+        for (const Index c : members) plane[c] = part * part_size + first++;
+        for (Index k = 0; k < subsets; ++k) {
+          for (const Index c : members) weight_row.push_back(k * channels + c);
+        }
       }
     }
   }
+
+  const Index part_size, part_rows;
+  std::vector<std::vector<Run>> runs;
+  std::vector<Index> plane;       // of each channel
+  std::vector<Index> weight_row;  // of each plane of values
+};
+
+template <class E>
+Matrix<E> nodes_of(Activations<const E> activations, Index sequence) {
+  const Index channels = activations.channels;
+  return {activations.frame(sequence, 0), activations.frames * activations.joints, channels, channels};
 }
 
-// Copies `count` vectors that lie `stride` apart, side by side.
+// What all threads share: the order, and the weight in that order with the bias as its last column.
 template <class E>
-const Real<E>* gather(const E* source, Index count, Index stride, Index lanes, Buffer<Real<E>>& scratch) {
-  constexpr Index L = kLanes<E>, kAhead = 96;
-  Real<E>* const target = scratch.reserve(count * L);
-  for (Index index = 0; index < count; ++index) {
-    prefetch(source, (index + kAhead) * stride + lanes - 1);
-    store(target + index * L, load(source + index * stride, lanes));
+struct Plan : ChannelOrder {
+  Plan(const ChannelMix<E>& mix, Pass pass)
+      : ChannelOrder(mix.channels, mix.subsets, mix.parts, mix.groups),
+        depth(mix.x.channels + 1),
+        weight(weight_row.size() * depth) {
+    Real<E>* target = weight.data();
+    for (const Index row : weight_row) {
+      target = std::copy_n(mix.weight + row * mix.x.channels, mix.x.channels, target);
+      *target++ = mix.bias[row];
+    }
+    if (pass == Pass::forward) return;
+    const Index inputs = mix.x.channels;
+    target = transposed.reserve(weight_row.size() * inputs);
+    for (Index part = 0; part < mix.parts; ++part, target += inputs * part_rows) {
+      to_planes(Matrix<Real<E>>{weight.data() + part * part_rows * depth, part_rows, inputs, depth},
+                [&](Index input, Index row) { return target + input * part_rows + row; });
+    }
   }
-  return target;
-}
 
-// The graphs of one vector of channels, for one sequence and subset.
+  const Index depth;
+  Buffer<Real<E>> weight;
+  Buffer<Real<E>> transposed;  // [I, x.channels, a part's rows], for the backward pass
+};
+
+// Computes a sequence's values, one part at a time.
 template <class E>
-class LaneGraphs {
+class Projection {
   using T = Real<E>;
-  static constexpr Index L = kLanes<E>;
+  static constexpr Index kWidth = kTileVectors * kLanes<E>;
 
  public:
-  LaneGraphs(const ChannelMix<E>& mix, Index sequence, Index subset, Index first_channel)
-      : mix_(mix), lanes_(std::min(L, mix.channels() - first_channel)) {
-    const Index C = mix.channels();
-    first_scale_ = (sequence * mix.subsets + subset) * C + first_channel;
-    for (Index lane = 0; lane < L; ++lane) {
-      const Index channel = std::min(first_channel + lane, C - 1);
-      dynamic_[lane] =
-          ((sequence * mix.subsets + subset) * mix.parts + channel * mix.parts / C) * mix.pairs();
-      prior_[lane] = (subset * mix.groups + channel % mix.groups) * mix.pairs();
-      scales_[lane] = mix.scale[sequence * C + channel];
+  Projection(const ChannelMix<E>& mix, const Plan<E>& plan) : mix_(mix), plan_(plan) {}
+
+  void start(Index sequence) {
+    if (!inputs_.data()) {
+      // The last plane stays at one, for the bias.
+      const Index size = round_up(mix_.nodes(), kWidth) * plan_.depth;
+      std::fill_n(inputs_.reserve(size), size, 1);
+    }
+    to_planes(nodes_of(mix_.x, sequence),
+              [inputs = inputs_.data(), depth = plan_.depth](Index c, Index node) {
+                return inputs + (node / kWidth * depth + c) * kWidth + node % kWidth;
+              });
+  }
+
+  void project(Index part, T* values) const {
+    const Index depth = plan_.depth;
+    multiply(plan_.part_rows, {depth},
+             Left<T>{plan_.weight.data() + part * plan_.part_rows * depth, depth, 1},
+             Right<T>{inputs_.data(), mix_.nodes(), kWidth, depth * kWidth}, values, mix_.nodes());
+  }
+
+ private:
+  const ChannelMix<E>& mix_;
+  const Plan<E>& plan_;
+  Buffer<T> inputs_;
+};
+
+// gate[c] = 1 + σ(a₀ μ[c − 1] + a₁ μ[c] + a₂ μ[c + 1]), for the channels' means μ.
+template <class T>
+class Gate {
+ public:
+  Gate(const T* taps, Index channels) : taps_(taps), means_(channels + 2), sigmoids_(channels) {}
+
+  void set_mean(Index channel, T mean) { means_[channel + 1] = mean; }
+
+  void compute() {
+    for (size_t c = 0; c < sigmoids_.size(); ++c) {
+      const T score = taps_[0] * means_[c] + taps_[1] * means_[c + 1] + taps_[2] * means_[c + 2];
+      sigmoids_[c] = sigmoid(score);
     }
   }
 
-  // Writes a vector for each target, in rows of `stride` vectors for each source.
-  void write(T* out, Index stride) const {
-    const Index N = mix_.values.joints;
-    Index target = 0;
-    for_each_vector<T>(mix_.pairs(), [&](Index pair, auto count) {
-      Vector<T> square[L];
-      FEDGRAPH_UNROLL
-      for (Index lane = 0; lane < L; ++lane) {
-        const Vector<T> dynamic = load(mix_.dynamic + dynamic_[lane] + pair, count);
-        square[lane] = (dynamic + load(mix_.prior + prior_[lane] + pair, count)) * scales_[lane];
+  T operator[](Index channel) const { return 1 + sigmoids_[channel]; }
+
+  // Returns the means' gradient, and adds to the taps'.
+  std::vector<T> backward(const std::vector<T>& grad, T* grad_taps) const {
+    std::vector<T> grad_means(means_.size());
+    for (size_t c = 0; c < sigmoids_.size(); ++c) {
+      const T grad_score = grad[c] * sigmoids_[c] * (1 - sigmoids_[c]);
+      for (int tap = 0; tap < 3; ++tap) {
+        grad_taps[tap] += grad_score * means_[c + tap];
+        grad_means[c + tap] += grad_score * taps_[tap];
       }
-      transpose(square);
-      for (Index i = 0; i < count; ++i) {
-        store(out + target * L, square[i]);
-        if (++target == N) target = 0, out += stride * L;
-      }
-    });
+    }
+    return {grad_means.begin() + 1, grad_means.end() - 1};
   }
 
-  // Takes the graphs' gradient back to their three terms. It is transposed in place, in squares of L vectors,
-  // so it needs room for a whole last square.
-  void add_gradient(T* grad, T* grad_dynamic, T* grad_prior, T* grad_scale) const {
-    const Index pairs = mix_.pairs();
-    for (T* corner = grad; corner < grad + pairs * L; corner += L * L) {
-      Vector<T> square[L];
-      FEDGRAPH_UNROLL
-      for (Index i = 0; i < L; ++i) square[i] = load(corner + i * L);
-      transpose(square);
-      FEDGRAPH_UNROLL
-      for (Index i = 0; i < L; ++i) store(corner + i * L, square[i]);
+ private:
+  const T* taps_;
+  std::vector<T> means_, sigmoids_;  // the means have a zero at either end
+};
+
+// The graphs of all subsets, one below the other, as a right factor. They are `stride` apart in `graphs`.
+template <class T>
+class SubsetGraphs {
+ public:
+  SubsetGraphs(Index subsets, Index joints)
+      : subsets_(subsets), joints_(joints), panels_(subsets * joints, joints) {
+    panels_.put_zeros(0, subsets * joints);
+  }
+
+  void put(const T* graphs, Index stride, Pass pass) {
+    for (Index k = 0, N = joints_; k < subsets_; ++k) {
+      const Matrix<T> graph{graphs + k * stride, N, N, N};
+      pass == Pass::forward ? panels_.put(k * N, graph) : panels_.put_transposed(k * N, graph);
     }
-    for (Index lane = 0; lane < lanes_; ++lane) {
-      const T scale = scales_[lane], *const dynamic = mix_.dynamic + dynamic_[lane],
-              *const prior = mix_.prior + prior_[lane];
-      T *const dynamic_sum = grad_dynamic + dynamic_[lane], *const prior_sum = grad_prior + prior_[lane];
-      Vector<T> scale_sum{};
-      for_each_vector<T>(pairs, [&](Index pair, auto count) {
-        const Vector<T> value = load(grad + (pair + lane) * L, count);
-        scale_sum += value * (load(dynamic + pair, count) + load(prior + pair, count));
-        store(dynamic_sum + pair, load(dynamic_sum + pair, count) + value * scale, count);
-        store(prior_sum + pair, load(prior_sum + pair, count) + value * scale, count);
-      });
-      grad_scale[first_scale_ + lane] += sum_lanes(scale_sum);
+  }
+
+  // out = Σ_k left's segment k · (graph k + other's graph k), over these subsets. The rows of `out` have no
+  // gaps, but whole vectors are written: what passes a row's end is overwritten, or passes the end of `out`.
+  void aggregate(Index rows, Left<T> left, const SubsetGraphs& other, Range subsets, T* out) {
+    const Index N = joints_, width = panel_width<T>(N), size = subsets.size() * N * width;
+    T* const sum = sum_.reserve(size);
+    for (Index column = (N - 1) / width * width; column >= 0; column -= width) {
+      const Right<T> own = panels_.right().panel_at(column).skip(subsets.first * N);
+      const T* const others = other.panels_.right().panel_at(column).skip(subsets.first * N).data;
+      for (Index at = 0; at < size; at += kLanes<T>) store(sum + at, load(own.data + at) + load(others + at));
+      const Right<T> graphs{sum, round_up(own.columns, kLanes<T>), width, 0, N};
+      multiply(rows, {N, subsets.size()}, left, graphs, out + column, N);
     }
   }
 
  private:
-  const ChannelMix<E> mix_;
-  const Index lanes_;
-  Index first_scale_, dynamic_[L], prior_[L];
-  T scales_[L];
+  Index subsets_, joints_;
+  Panels<T> panels_;
+  Buffer<T> sum_;
+};
+
+template <class E>
+std::vector<SubsetGraphs<Real<E>>> priors_by_group(const ChannelMix<E>& mix, Pass pass) {
+  std::vector<SubsetGraphs<Real<E>>> priors;
+  for (Index group = 0; group < mix.groups; ++group) {
+    priors.emplace_back(mix.subsets, mix.x.joints)
+        .put(mix.prior + group * mix.pairs(), mix.groups * mix.pairs(), pass);
+  }
+  return priors;
+}
+
+// Where the first subset's graph for a part starts in `dynamic`.
+template <class E>
+Index dynamic_offset(const ChannelMix<E>& mix, Index sequence, Index part) {
+  return (sequence * mix.subsets * mix.parts + part) * mix.pairs();
+}
+
+// One thread's backward pass.
+template <class E>
+class Backward {
+  using T = Real<E>;
+
+ public:
+  // The thread's own sums. The weight's rows are in the plan's order, and the prior's are padded to whole
+  // vectors.
+  struct Sums {
+    T *weight, *bias, *prior, *gate_taps;
+  };
+
+  Backward(const ChannelMix<E>& mix, const Plan<E>& plan, const std::vector<SubsetGraphs<T>>& priors,
+           Sums sums)
+      : mix_(mix), plan_(plan), priors_(priors), sums_(sums) {}
+
+  void run(Index sequence, ChannelMixPlanes<const E, const Real<E>> kept, Activations<const E> grad_y,
+           const ChannelMixGradients<E>& grads) {
+    const Index part_values = plan_.part_rows * nodes_;
+    undo_gate(nodes_of(grad_y, sequence), kept.mixed + sequence * mix_.channels * nodes_);
+    if (!kept.values) projection_.start(sequence);
+    inputs_.put(0, nodes_of(mix_.x, sequence));
+    for (Index part = 0; part < mix_.parts; ++part) {
+      if (kept.values) {
+        convert(kept.values + (sequence * mix_.parts + part) * part_values, part_values, values_.data());
+      } else {
+        projection_.project(part, values_.data());
+      }
+      const Index offset = dynamic_offset(mix_, sequence, part);
+      undo_aggregation(part, mix_.dynamic + offset, grads.dynamic + offset);
+      undo_projection(part);
+    }
+    from_planes(grads.x.frame(sequence, 0), nodes_, mix_.x.channels,
+                [planes = grad_inputs_.data(), nodes = nodes_](Index c, Index node, Index count) {
+                  return load(planes + c * nodes + node, count);
+                });
+  }
+
+ private:
+  // Leaves the gradient of the aggregation's result in `grad_mixed_`.
+  void undo_gate(Matrix<E> grad_y, const T* mixed) {
+    const Index C = mix_.channels, nodes = nodes_, *const plane = plan_.plane.data();
+    T* const grad = grad_mixed_.data();
+    to_planes(grad_y, [=](Index c, Index node) { return grad + plane[c] * nodes + node; });
+    Gate<T> gate(mix_.gate_taps, C);
+    std::vector<T> grad_gate(C);
+    for (Index c = 0; c < C; ++c) {
+      Vector<T> sum{}, products{};
+      for_each_vector<T>(nodes, [&, first = plane[c] * nodes](Index at, auto count) {
+        const Vector<T> value = load(mixed + first + at, count);
+        sum += value;
+        products += value * load(grad + first + at, count);
+      });
+      gate.set_mean(c, sum_lanes(sum) / nodes);
+      grad_gate[c] = sum_lanes(products);
+    }
+    gate.compute();
+    const std::vector<T> grad_means = gate.backward(grad_gate, sums_.gate_taps);
+    for (Index c = 0; c < C; ++c) {
+      T* const row = grad + plane[c] * nodes;
+      for_each_vector<T>(nodes, [row, scale = gate[c], shift = grad_means[c] / nodes](Index at, auto count) {
+        store(row + at, load(row + at, count) * scale + shift, count);
+      });
+    }
+  }
+
+  // Leaves the gradient of the part's values in `grad_values_`.
+  void undo_aggregation(Index part, const T* dynamic, T* grad_dynamic) {
+    const Index N = mix_.x.joints, K = mix_.subsets, size = N * pitch_, stride = mix_.parts * mix_.pairs();
+    T *const grad_graph = grad_graph_.data(), *const dynamic_sums = grad_dynamic_.zeros(K * size);
+    dynamic_.put(dynamic, stride, Pass::backward);
+    for (const ChannelOrder::Run& run : plan_.runs[part]) {
+      const Index rows = run.size * mix_.x.frames;
+      const T* const grad = grad_mixed_.data() + (part * plan_.part_size + run.first) * nodes_;
+      grad_rows_.resize(rows, N);
+      grad_rows_.put(0, Matrix<T>{grad, rows, N, N});
+      for (Index k = 0, first = K * run.first; k < K; ++k, first += run.size) {
+        T* const grad_values = grad_values_.data() + first * nodes_;
+        dynamic_.aggregate(rows, {grad, N, 1}, priors_[run.group], {k, k + 1}, grad_values);
+        for (Index i = 0; i < run.size; ++i)
+          sums_.bias[part * plan_.part_rows + first + i] += sum_of(grad_values + i * nodes_, nodes_);
+        multiply(N, {rows}, Left<T>{values_.data() + first * nodes_, 1, N}, grad_rows_.right().padded(),
+                 grad_graph, pitch_);
+        T *const dynamic_sum = dynamic_sums + k * size, *const prior_sum =
+                                                            sums_.prior +
+                                                            (k * mix_.groups + run.group) * size;
+        for (Index at = 0; at < size; at += kLanes<T>) {
+          const Vector<T> term = load(grad_graph + at);
+          store(dynamic_sum + at, load(dynamic_sum + at) + term);
+          store(prior_sum + at, load(prior_sum + at) + term);
+        }
+      }
+    }
+    for (Index k = 0; k < K; ++k)
+      copy_rows<T>({dynamic_sums + k * size, N, N, pitch_}, grad_dynamic + k * stride, N);
+  }
+
+  void undo_projection(Index part) {
+    const Index rows = plan_.part_rows, inputs = mix_.x.channels;
+    const T* const grad = grad_values_.data();
+    constexpr Index kWidth = kTileVectors * kLanes<T>;
+    for (Index node = 0; node < nodes_; node += kWidth) {
+      const Matrix<T> some{grad + node, rows, std::min(kWidth, nodes_ - node), nodes_};
+      grad_rows_.resize(rows, some.columns);
+      grad_rows_.put(0, some);
+      T* const sums = grad_inputs_.data() + node;
+      multiply(inputs, {rows}, Left<T>{plan_.transposed.data() + part * inputs * rows, rows, 1},
+               grad_rows_.right(), sums, nodes_, Start<T>{part > 0 ? sums : nullptr, nodes_});
+    }
+    Range{0, nodes_}.for_each_part(kGradientNodes, [&](Range nodes) {
+      multiply_add<T>(rows, {nodes.size()}, {grad + nodes.first, nodes_, 1},
+                      inputs_.right().skip(nodes.first), sums_.weight + part * rows * inputs, inputs);
+    });
+  }
+
+  const ChannelMix<E>& mix_;
+  const Plan<E>& plan_;
+  const std::vector<SubsetGraphs<T>>& priors_;
+  const Sums sums_;
+  const Index nodes_ = mix_.nodes(), pitch_ = round_up(mix_.x.joints, kLanes<T>);
+  Projection<E> projection_{mix_, plan_};
+  SubsetGraphs<T> dynamic_{mix_.subsets, mix_.x.joints};
+  Panels<T> inputs_{nodes_, mix_.x.channels}, grad_rows_;
+  Buffer<T> values_{plan_.part_rows * nodes_}, grad_inputs_{mix_.x.channels * nodes_};
+  Buffer<T> grad_mixed_{mix_.channels * nodes_}, grad_graph_{mix_.x.joints * pitch_}, grad_dynamic_;
+  Buffer<T> grad_values_ = padded_buffer<T>(plan_.part_rows * nodes_);
 };
 
 }  // namespace
 
 template <class E>
-void channel_mix_forward(const ChannelMix<E>& mix, Activations<E> y) {
+void channel_mix_forward(const ChannelMix<E>& mix, Activations<E> y, ChannelMixPlanes<E, Real<E>> kept) {
   using T = Real<E>;
-  constexpr Index L = kLanes<E>;
-  const Index N = y.joints, C = y.channels, K = mix.subsets;
-  share_out(y.sequences, divide_up(C, L), [&](Share share) {
-    Buffer<T> graph_scratch(K * mix.pairs() * L), value_scratch;
-    T* const graphs = graph_scratch.data();
-    share.for_each_run([&](Index sequence, Range vectors) {
-      for (Index channel = vectors.first * L; channel < vectors.last * L; channel += L) {
-        const Index lanes = std::min(L, C - channel);
-        for (Index k = 0; k < K; ++k)
-          LaneGraphs<E>(mix, sequence, k, channel).write(graphs + k * N * L, K * N);
-        Range{0, y.frames}.for_each_part(kFrames, [&](Range frames) {
-          const E* const first_value = mix.values.frame(sequence, frames.first) + channel;
-          const T* values = gather(first_value, frames.size() * N * K, C, lanes, value_scratch);
-          E* const out = y.frame(sequence, frames.first) + channel;
-          multiply_lanes<T, E>({values, frames.size(), N * K, 1}, {graphs, N, 1, N}, N * K,
-                               {out, N * C, C, lanes});
-        });
+  const Index N = y.joints, C = y.channels, K = mix.subsets, nodes = mix.nodes();
+  const Plan<E> plan(mix, Pass::forward);
+  const std::vector<SubsetGraphs<T>> priors = priors_by_group(mix, Pass::forward);
+  const Index part_values = plan.part_rows * nodes;
+  share_out(1, y.sequences, [&](Share share) {
+    Projection<E> projection(mix, plan);
+    Gate<T> gate(mix.gate_taps, C);
+    const Buffer<T> values(part_values), mixed = padded_buffer<T>(C * nodes);
+    SubsetGraphs<T> dynamic(K, N);
+    for (Index sequence = share.flat.first; sequence < share.flat.last; ++sequence) {
+      projection.start(sequence);
+      for (Index part = 0; part < mix.parts; ++part) {
+        projection.project(part, values.data());
+        if (kept.values)
+          convert(values.data(), part_values, kept.values + (sequence * mix.parts + part) * part_values);
+        dynamic.put(mix.dynamic + dynamic_offset(mix, sequence, part), mix.parts * mix.pairs(),
+                    Pass::forward);
+        for (const ChannelOrder::Run& run : plan.runs[part]) {
+          const Left<T> sources{values.data() + K * run.first * nodes, N, 1, run.size * nodes};
+          dynamic.aggregate(run.size * y.frames, sources, priors[run.group], {0, K},
+                            mixed.data() + (part * plan.part_size + run.first) * nodes);
+        }
       }
-    });
+      if (kept.mixed) std::copy_n(mixed.data(), C * nodes, kept.mixed + sequence * C * nodes);
+      for (Index c = 0; c < C; ++c)
+        gate.set_mean(c, sum_of(mixed.data() + plan.plane[c] * nodes, nodes) / nodes);
+      gate.compute();
+      from_planes(y.frame(sequence, 0), nodes, C, [&](Index c, Index node, Index count) {
+        return load(mixed.data() + plan.plane[c] * nodes + node, count) * gate[c];
+      });
+    }
   });
 }
 
 template <class E>
-void channel_mix_backward(const ChannelMix<E>& mix, Activations<const E> grad_y,
-                          const ChannelMixGradients<E>& grads) {
+void channel_mix_backward(const ChannelMix<E>& mix, ChannelMixPlanes<const E, const Real<E>> kept,
+                          Activations<const E> grad_y, const ChannelMixGradients<E>& grads) {
   using T = Real<E>;
-  constexpr Index L = kLanes<E>;
-  const Index N = grad_y.joints, C = grad_y.channels, K = mix.subsets,
-              graph_size = round_up(mix.pairs(), L) * L;
-  PartialSums<T> prior_sums(K * mix.groups * mix.pairs());
-  share_out(grad_y.sequences, K, [&](Share share) {
-    std::fill_n(grads.dynamic + share.flat.first * mix.parts * mix.pairs(),
-                share.flat.size() * mix.parts * mix.pairs(), 0);
-    std::fill_n(grads.scale + share.flat.first * C, share.flat.size() * C, 0);
-    Buffer<T> graph_scratch, gradient_scratch, value_scratch, output_scratch;
-    T *const graph = graph_scratch.reserve(graph_size), *const grad_graph =
-                                                            gradient_scratch.zeros(graph_size);
-    T* const grad_prior = prior_sums.start(share);
-    share.for_each_run([&](Index sequence, Range subsets) {
-      Range{0, grad_y.frames}.for_each_part(kFrames, [&](Range frames) {
-        const Index nodes = frames.size() * N;
-        for (Index channel = 0; channel < C; channel += L) {
-          const Index lanes = std::min(L, C - channel);
-          const T* outputs =
-              gather(grad_y.frame(sequence, frames.first) + channel, nodes, C, lanes, output_scratch);
-          for (Index k = subsets.first; k < subsets.last; ++k) {
-            const LaneGraphs<E> graphs(mix, sequence, k, channel);
-            graphs.write(graph, N);
-            E* const grad_values = grads.values.frame(sequence, frames.first) + k * C + channel;
-            multiply_lanes<T, E>({outputs, frames.size(), N, 1}, {graph, N, N, 1}, N,
-                                 {grad_values, N * K * C, K * C, lanes});
-
-            const E* const first_value = mix.values.frame(sequence, frames.first) + k * C + channel;
-            const T* values = gather(first_value, nodes, K * C, lanes, value_scratch);
-            multiply_lanes<T, T>({values, N, 1, N}, {outputs, N, 1, N}, frames.size(),
-                                 {grad_graph, N * L, L, L});
-            graphs.add_gradient(grad_graph, grads.dynamic, grad_prior, grads.scale);
-          }
-        }
-      });
-    });
+  const Index N = mix.x.joints, inputs = mix.x.channels, rows = mix.subsets * mix.channels;
+  const Index prior_rows = mix.subsets * mix.groups * N, pitch = round_up(N, kLanes<T>);
+  const Plan<E> plan(mix, Pass::backward);
+  const std::vector<SubsetGraphs<T>> priors = priors_by_group(mix, Pass::backward);
+  PartialSums<T> weight_sums(rows * inputs), bias_sums(rows), prior_sums(prior_rows * pitch), tap_sums(3);
+  share_out(1, grad_y.sequences, [&](Share share) {
+    Backward<E> backward(
+        mix, plan, priors,
+        {weight_sums.start(share), bias_sums.start(share), prior_sums.start(share), tap_sums.start(share)});
+    for (Index sequence = share.flat.first; sequence < share.flat.last; ++sequence)
+      backward.run(sequence, kept, grad_y, grads);
   });
-  prior_sums.total(grads.prior);
+  tap_sums.total(grads.gate_taps);
+  const Buffer<T> ordered(std::max(rows * inputs, prior_rows * pitch));
+  prior_sums.total(ordered.data());
+  copy_rows<T>({ordered.data(), prior_rows, N, pitch}, grads.prior, N);
+  weight_sums.total(ordered.data());
+  for (Index row = 0; row < rows; ++row)
+    std::copy_n(ordered.data() + row * inputs, inputs, grads.weight + plan.weight_row[row] * inputs);
+  bias_sums.total(ordered.data());
+  for (Index row = 0; row < rows; ++row) grads.bias[plan.weight_row[row]] = ordered.data()[row];
 }
 
-#define INSTANTIATE(E)                                                           \
-  template void channel_mix_forward(const ChannelMix<E>&, Activations<E>);       \
-  template void channel_mix_backward(const ChannelMix<E>&, Activations<const E>, \
-                                     const ChannelMixGradients<E>&);
+#define INSTANTIATE(E)                                                                                   \
+  template void channel_mix_forward(const ChannelMix<E>&, Activations<E>, ChannelMixPlanes<E, Real<E>>); \
+  template void channel_mix_backward(const ChannelMix<E>&, ChannelMixPlanes<const E, const Real<E>>,     \
+                                     Activations<const E>, const ChannelMixGradients<E>&);
 FEDGRAPH_FOR_EACH_ELEMENT(INSTANTIATE)
 
 }  // namespace fedgraph::cpu

@@ -18,7 +18,11 @@ struct Activations {
   E* frame(Index sequence, Index index) const {
     return data + (sequence * frames + index) * joints * channels;
   }
+
+  operator Activations<const E>() const { return {data, sequences, frames, joints, channels}; }
 };
+
+enum class Pass { forward, backward };
 
 struct Window {
   Index heads, slots, joints;

@@ -10,8 +10,6 @@ namespace {
 
 // Sums over a block of about this many elements stay in registers. Blocks are added up in double precision.
 constexpr Index kBlockElements = 2048;
-// The processor's own prefetching stops at the end of each page.
-constexpr Index kAhead = 1024;
 
 template <class E>
 double count_of(const Norm<E>& norm, Index sequence) {

@@ -31,22 +31,32 @@ struct Tile {
   Start<E> start;
 };
 
+// Calls visit(m, the address of row m). The empty statement keeps the compiler from working out every
+// address before the first tile, which would take more registers than there are.
+template <int kRows, class T, class Visit>
+FEDGRAPH_INLINE void for_each_row(T* row, Index stride, Visit visit) {
+  FEDGRAPH_UNROLL
+  for (int m = 0; m < kRows; ++m, row += stride) {
+    asm volatile("" : "+r"(row));
+    visit(m, row);
+  }
+}
+
 template <class E, class Out, int kRows, int kVectors>
 void multiply_tiles(const Tile<E, Out>& tile, Index first_row, Index count) {
-  constexpr Index L = kLanes<E>;
+  constexpr Index L = kLanes<E>, kLast = kVectors - 1;
   const Index row_stride = tile.left.row_stride, depth_stride = tile.left.depth_stride,
               width = tile.right.width;
-  const Index stride = tile.stride, start_stride = tile.start.stride;
-  const Index last_lanes = tile.right.columns - (kVectors - 1) * L;
+  const Index stride = tile.stride, last_lanes = tile.right.columns - kLast * L;
 
   for (Index row = first_row; row < first_row + count * kRows; row += kRows) {
     Vector<E> sums[kRows][kVectors] = {};
-    Out* out = tile.out + row * stride;
-    FEDGRAPH_UNROLL
-    for (int m = 0; m < kRows; ++m) {
+    Out* const out = tile.out + row * stride;
+    for_each_row<kRows>(out, stride, [](int, Out* at) {
       FEDGRAPH_UNROLL
-      for (int n = 0; n < kVectors; ++n) __builtin_prefetch(out + m * stride + n * L, 1);
-    }
+      for (Index byte = 0; byte < kVectors * kVectorBytes; byte += 64)
+        __builtin_prefetch(at + byte / sizeof(Out), 1);
+    });
 
     for (Index segment = 0; segment < tile.depth.segments; ++segment) {
       const Real<E>* left = tile.left.data + row * row_stride + segment * tile.left.segment_stride;
@@ -68,21 +78,21 @@ void multiply_tiles(const Tile<E, Out>& tile, Index first_row, Index count) {
       } while (right != end);
     }
 
-    if (const Real<E>* start = tile.start.data) {
-      FEDGRAPH_UNROLL
-      for (int m = 0; m < kRows; ++m) {
-        FEDGRAPH_UNROLL
-        for (int n = 0; n < kVectors; ++n) {
-          sums[m][n] += load(start + (row + m) * start_stride + n * L, n + 1 < kVectors ? L : last_lanes);
-        }
+    const auto finish = [&](auto lanes) FEDGRAPH_INLINED {
+      if (const Start<E> start = tile.start; start.data) {
+        for_each_row<kRows>(start.data + row * start.stride, start.stride,
+                            [&](int m, const Real<E>* at) FEDGRAPH_INLINED {
+                              FEDGRAPH_UNROLL
+                              for (int n = 0; n < kVectors; ++n)
+                                sums[m][n] += load(at + n * L, n < kLast ? L : lanes);
+                            });
       }
-    }
-    FEDGRAPH_UNROLL
-    for (int m = 0; m < kRows; ++m) {
-      FEDGRAPH_UNROLL
-      for (int n = 0; n < kVectors; ++n)
-        store(out + m * stride + n * L, sums[m][n], n + 1 < kVectors ? L : last_lanes);
-    }
+      for_each_row<kRows>(out, stride, [&](int m, Out* at) FEDGRAPH_INLINED {
+        FEDGRAPH_UNROLL
+        for (int n = 0; n < kVectors; ++n) store(at + n * L, sums[m][n], n < kLast ? L : lanes);
+      });
+    };
+    last_lanes == L ? finish(L) : finish(last_lanes);
   }
 }
 

@@ -17,7 +17,7 @@ constexpr Index words(Index elements) {
 }
 
 // The widest tile, in vectors.
-constexpr Index kTileVectors = kRegisters / 8;
+constexpr Index kTileVectors = kRegisters == 16 ? 3 : 4;
 
 // Word k of segment j in row m is at data[m·row_stride + j·segment_stride + k·depth_stride].
 template <class E>
@@ -44,6 +44,9 @@ struct Right {
     return {data + depth * width, columns, width, panel_stride, segment_depth};
   }
   Right segments_every(Index depth) const { return {data, columns, width, panel_stride, depth}; }
+
+  // With the zeros that fill the last vector as columns.
+  Right padded() const { return {data, round_up(columns, kLanes<E>), width, panel_stride, segment_depth}; }
 
   Right panel_at(Index column) const {
     return {data + column / width * panel_stride, std::min(width, columns - column), width, 0, segment_depth};

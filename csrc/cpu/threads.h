@@ -63,7 +63,11 @@ class PartialSums {
  public:
   explicit PartialSums(Index size) : size_(size), copies_(thread_count()) {}
 
-  T* start(const Share& share) { return copies_[share.thread].zeros(size_); }
+  // The thread's copy, which starts at zero.
+  T* start(const Share& share) {
+    Buffer<T>& copy = copies_[share.thread];
+    return copy.data() ? copy.data() : copy.zeros(size_);
+  }
 
   void total(T* out) const {
     std::fill_n(out, size_, T{});

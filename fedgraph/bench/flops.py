@@ -26,17 +26,13 @@ def window_mix(nodes: int, joints: int, in_channels: int, out_channels: int) -> 
     return dense(nodes, HEADS * in_channels, WINDOW * joints + out_channels)
 
 
-def channel_mix(nodes: int, joints: int, channels: int) -> int:
-    return dense(nodes, SUBSETS * joints, channels)
-
-
 def stgat_conv(nodes: int, joints: int, in_channels: int, out_channels: int) -> int:
     scores = 2 * dense(nodes, in_channels, out_channels) + window_graph(nodes, joints, out_channels)
     return scores + window_mix(nodes, joints, in_channels, out_channels)
 
 
 def frequency_attention(nodes: int, joints: int, in_channels: int, out_channels: int) -> int:
-    return dense(nodes, in_channels, SUBSETS * out_channels) + channel_mix(nodes, joints, out_channels)
+    return dense(nodes, in_channels, SUBSETS * out_channels) + dense(nodes, SUBSETS * joints, out_channels)
 
 
 def stgat(plan: Mapping[str, Any], sequences: int, frames: int, joints: int) -> int:

@@ -104,9 +104,13 @@ def rank_one_maps(shape: Shape) -> Workload:
 def channel_mix(shape: Shape) -> Workload:
     pairs = shape.joints, shape.joints
     graphs = shape.random(shape.sequences, SUBSETS, QUARTERS, *pairs), shape.random(SUBSETS, GROUPS, *pairs)
-    inputs = [shape.activations(SUBSETS), *graphs, shape.random(shape.sequences, shape.channels)]
+    rows = SUBSETS * shape.channels
+    projection = shape.random(rows, shape.channels) / shape.channels, shape.random(rows)
+    inputs = [shape.activations(), *projection, *(graph / shape.joints for graph in graphs), shape.random(3)]
     variants = _against_reference(shape, ops.channel_mix, inputs, shape.activations())
-    return Workload(variants, flops.channel_mix(shape.nodes, shape.joints, shape.channels))
+    return Workload(
+        variants, flops.frequency_attention(shape.nodes, shape.joints, shape.channels, shape.channels)
+    )
 
 
 def _ours(shape: Shape, operator: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor) -> Variant:

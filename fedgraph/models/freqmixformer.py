@@ -17,6 +17,7 @@ from fedgraph.nn.freqmix_block import BRANCHES, RELU, FreqMixBlock
 from fedgraph.nn.frequency_attention import GROUPS, SUBSETS, FrequencyAttention
 from fedgraph.nn.norm import BatchNormAct
 from fedgraph.nn.temporal_conv import Pointwise, TemporalConv
+from fedgraph.ops import pointwise
 from fedgraph.ops.precision import autocast
 from fedgraph.skeleton import Layout, LayoutLike
 from fedgraph.skeleton.topology import parents
@@ -169,6 +170,7 @@ class JointEmbedding(nn.Module):
         self, layout: Layout, num_persons: int, in_channels: int, width: int, ancestor: int, backend: str
     ) -> None:
         super().__init__()
+        self.ancestor = ancestor
         self.coordinates = nn.Linear(in_channels, width)
         self.joints = nn.Parameter(torch.randn(layout.num_joints, width))
         self.norm = BatchNormAct(num_persons * layout.num_joints * width, backend=backend)
@@ -178,7 +180,13 @@ class JointEmbedding(nn.Module):
         """From `[clips, persons, T, N, in_channels]` to `[clips · persons, T, N, width]`."""
         # In 16 bits, the joints' vectors would drown the small movements that the norm then enlarges.
         with torch.autocast(clips.device.type, enabled=False):
-            embedded = self.coordinates(self.relative @ clips.transpose(1, 2)) + self.joints
+            coordinates = clips.transpose(1, 2)
+            if self.ancestor:
+                coordinates = self.relative @ coordinates
+            # Of so few inputs, torch's own product is slow to give the weight's gradient.
+            affine = self.coordinates.weight, self.coordinates.bias
+            projected = pointwise(coordinates.flatten(0, 1), *affine, backend=self.norm.backend)
+            embedded = projected.unflatten(0, coordinates.shape[:2]) + self.joints
             normalised = self.norm(embedded.flatten(2)).view_as(embedded)
         return autocast(normalised).transpose(1, 2).flatten(0, 1)
 

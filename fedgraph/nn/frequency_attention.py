@@ -10,7 +10,8 @@ from fedgraph.nn.inputs import as_sequences, check_sizes, count_joints
 from fedgraph.nn.temporal_conv import Pointwise
 from fedgraph.ops import channel_mix, rank_one_maps
 from fedgraph.ops.backend import check_backend
-from fedgraph.ops.frequency.reference import per_channel
+from fedgraph.ops.checks import accumulation_dtype, expect
+from fedgraph.ops.precision import widen
 from fedgraph.skeleton.topology import centre, parents
 
 SUBSETS = 3
@@ -111,16 +112,14 @@ class FrequencyAttention(nn.Module):
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Attend within each sequence of `num_frames` frames, and on request return the graphs too."""
         sequences = as_sequences(x, num_frames, self.num_joints, self.in_channels)
-        values = self.values(sequences)
+        weight = widen(self.values.weight)
+        expect("weight", weight, weight.shape, accumulation_dtype(x.dtype), x)
         static = self.tree.unsqueeze(1) + self.prior
         # Scores are unscaled products, which 16 bits would distort.
         with torch.autocast(x.device.type, enabled=False):
-            # The graphs and the gate see only means of V over time, so the mean goes before the projection.
-            frame_sum = sequences.sum(dim=1, dtype=static.dtype)
-            means = F.linear(frame_sum / sequences.size(1), self.values.weight, self.values.bias)
-            dynamic = self._attention(sequences, means)
-            gate = self._gate(means, dynamic, static)
-        out = channel_mix(values, dynamic, static, gate, backend=self.backend)
+            dynamic = self._attention(sequences)
+        projection = weight, self.values.bias
+        out = channel_mix(sequences, *projection, dynamic, static, self.gate_taps, backend=self.backend)
         out = out.reshape(*x.shape[:-1], self.out_channels)
         if not return_attention_weights:
             return out
@@ -131,37 +130,32 @@ class FrequencyAttention(nn.Module):
         options = f"num_joints={self.num_joints}, dct_axis={self.dct_axis!r}"
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, {options})"
 
-    def _attention(self, x: Tensor, means: Tensor) -> Tensor:
-        """F / 2, `[B, 3, 4, N, N]`. The DCT is linear, so it too follows the means."""
-        descriptors = _by_half(means, dim=2).transpose(1, 2)
+    def _attention(self, x: Tensor) -> Tensor:
+        """F / 2, `[B, 3, 4, N, N]`. It sees only means of V, so they go before the projection and the DCT."""
+        weight, bias = _by_half(self.values.weight), _by_half(self.values.bias)
+        # Unlike a mean's, a sum's gradient is a view, which saves a pass over the activations.
+        means = x.sum(dim=1, dtype=weight.dtype) / x.size(1)
+        descriptors = F.linear(means, weight, bias).transpose(1, 2)
         joint_maps = self._maps(descriptors, self.mixing[0])
         if self.dct_axis == "time":
-            weight, bias = _by_half(self.values.weight, dim=0), _by_half(self.values.bias, dim=0)
             trajectories = F.linear(x.to(weight.dtype), weight, bias)
             return joint_maps + self._maps(_spectral_magnitude(trajectories).transpose(1, 2), self.mixing[0])
-        # On N² short rows, a product with the transform's matrix is several times faster than FFTs.
-        inverse = idct(torch.eye(self.num_joints, dtype=joint_maps.dtype, device=x.device))
-        return joint_maps + self._maps(dct(descriptors), self.mixing[1]) @ inverse
+        # On many short rows, a product with the transform's matrix is several times faster than FFTs.
+        identity = torch.eye(self.num_joints, dtype=joint_maps.dtype, device=x.device)
+        return joint_maps + self._maps(descriptors @ dct(identity), self.mixing[1], idct(identity))
 
-    def _maps(self, descriptors: Tensor, mixing: Tensor) -> Tensor:
+    def _maps(self, descriptors: Tensor, mixing: Tensor, basis: Tensor | None = None) -> Tensor:
         """The mixed self and cross maps of one domain, from its descriptors `[B, 3 · 8, N]`."""
         halves = descriptors.reshape(descriptors.size(0) * SUBSETS, _HALVES, self.num_joints)
         pairs = torch.cat([self.self_map(halves), self.cross_map(halves[:, 1:-1])], dim=1).relu()
         rows, columns = pairs.unflatten(1, (-1, 2)).unbind(dim=2)
-        maps = rank_one_maps(rows, columns, mixing, backend=self.backend)
+        maps = rank_one_maps(rows, columns, mixing, basis, backend=self.backend)
         return maps.unflatten(0, (descriptors.size(0), SUBSETS))
 
-    def _gate(self, means: Tensor, dynamic: Tensor, static: Tensor) -> Tensor:
-        """The factor of each channel, `[B, C′]`. The mean of U needs only the graphs' row means."""
-        outflow = per_channel(dynamic.mean(dim=4), static.mean(dim=3), self.out_channels)
-        by_subset = means.transpose(1, 2).unflatten(1, (SUBSETS, self.out_channels))
-        neighbours = F.pad((outflow * by_subset).sum(dim=(1, 3)), (1, 1)).unfold(1, 3, 1)
-        return 1 + (neighbours * self.gate_taps).sum(dim=2).sigmoid()
 
-
-def _by_half(values: Tensor, dim: int) -> Tensor:
-    """The mean over each half of each subset's quarters, along the channel axis `dim`."""
-    return values.unflatten(dim, (SUBSETS * _HALVES, values.size(dim) // (SUBSETS * _HALVES))).mean(dim + 1)
+def _by_half(rows: Tensor) -> Tensor:
+    """The mean over each half of each subset's quarters, along the first axis."""
+    return rows.unflatten(0, (SUBSETS * _HALVES, -1)).mean(dim=1)
 
 
 def tree_graphs(edge_index: Tensor, num_joints: int, root: int) -> Tensor:

@@ -4,6 +4,7 @@ The kernels give first derivatives in reverse mode, and nothing else.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,12 +25,12 @@ def backward_is_differentiated() -> bool:
 
 
 def reference_gradients(
-    reference: Callable[..., Tensor], inputs: Sequence[Tensor], needed: Sequence[bool], grad: Tensor
+    reference: Callable[..., Tensor], inputs: Sequence[Any], needed: Sequence[bool], grad: Tensor
 ) -> tuple[Tensor | None, ...]:
     """The gradients of `reference(*inputs)` for the `needed` inputs, as differentiable tensors."""
     with torch.enable_grad(), torch.autocast(grad.device.type, enabled=False):
         # One input may have been computed from another. Views keep that path out of these gradients.
-        views = [value.view_as(value) for value in inputs]
+        views: list[Any] = [None if value is None else value.view_as(value) for value in inputs]
         wanted = [view for view, is_needed in zip(views, needed, strict=True) if is_needed]
         grads = iter(
             torch.autograd.grad(reference(*views), wanted, grad, create_graph=True) if wanted else ()

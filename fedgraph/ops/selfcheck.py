@@ -24,7 +24,7 @@ def _batch_norm(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, backe
 
 
 def _rank_one_maps(rows: Tensor, columns: Tensor, backend: str) -> Tensor:
-    return ops.rank_one_maps(rows, columns, columns[:2], backend=backend)
+    return ops.rank_one_maps(rows, columns, columns[:2], columns.flatten(0, 1)[:_JOINTS], backend=backend)
 
 
 _X, _PAIRS = (*_NODES, _CHANNELS), (_JOINTS, _JOINTS)
@@ -33,7 +33,7 @@ _CPU_OPERATORS: list[tuple[Operator, list[tuple[int, ...]], list[tuple[int, ...]
     (partial(ops.temporal_conv, stride=2), [_X], [(24, _CHANNELS, 5), (24,)]),
     (_batch_norm, [_X, _X], [(_CHANNELS,), (_CHANNELS,)]),
     (_rank_one_maps, [], [(3, 7, _JOINTS), (3, 7, _JOINTS)]),
-    (ops.channel_mix, [(*_NODES, 3 * _CHANNELS)], [(2, 3, 4, *_PAIRS), (3, 8, *_PAIRS), (2, _CHANNELS)]),
+    (ops.channel_mix, [_X], [(24, _CHANNELS), (24,), (2, 3, 4, *_PAIRS), (3, 8, *_PAIRS), (3,)]),
 ]
 
 

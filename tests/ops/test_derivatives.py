@@ -34,6 +34,7 @@ def frame_attention(*inputs, backend):
     return ops.frame_attention(*inputs[:6], MASK, *inputs[6:], backend=backend)
 
 
+WEIGHT, BASIS = normal((2, 3, 5), (5, 5))
 NORM = [X, (4,), (4,), X]
 OPERATORS = {
     "window_graph": (partial(ops.window_graph, mask=MASK), SCORES),
@@ -43,8 +44,9 @@ OPERATORS = {
     "norm-of-batch": (partial(batch_norm, training=True, slope=0.1), NORM),
     "norm-counted": (partial(batch_norm, training=True, slope=0.0, counts=[1, 3]), NORM),
     "norm-running": (partial(batch_norm, training=False), NORM),
-    "rank_one_maps": (partial(ops.rank_one_maps, weight=normal((2, 3, 5))[0]), [(2, 3, 5), (2, 3, 5)]),
-    "channel_mix": (ops.channel_mix, [X, (2, 2, 2, 3, 3), (2, 2, 3, 3), (2, 2)]),
+    "rank_one_maps": (partial(ops.rank_one_maps, weight=WEIGHT), [(2, 3, 5), (2, 3, 5)]),
+    "maps-in-a-basis": (partial(ops.rank_one_maps, weight=WEIGHT, basis=BASIS), [(2, 3, 5), (2, 3, 5)]),
+    "channel_mix": (ops.channel_mix, [X, (4, 4), (4,), (2, 2, 2, 3, 3), (2, 2, 3, 3), (3,)]),
 }
 LAYERS = {
     "stgat": partial(STGATConv, 3, 8, LAYOUT.edge_index, heads=2),
@@ -185,13 +187,14 @@ def test_each_absent_person_has_a_tangent_of_its_own():
     torch.testing.assert_close(dual_numbers(lambda x: model(batch(x)), (clips,)), expected)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_an_ordinary_step_stays_on_the_kernels(name):
+@pytest.mark.parametrize(("name", "operators"), [("stgat", 8), ("freqmixformer", 8)])
+def test_an_ordinary_step_stays_on_the_kernels(name, operators):
     model = seeded(MODELS[name], "fused")
     with torch.profiler.profile() as profile:
         model(batch_of(clips_with_absent_persons(), LAYOUT)).sum().backward()
-    calls = {event.key: event.count for event in profile.key_averages() if event.key.startswith("fedgraph::")}
-    assert len(calls) == 8
+    events = {event.key for event in profile.key_averages()}
+    calls = {key for key in events if key.startswith("fedgraph::")}
+    assert len(calls) == operators
     assert all(f"{key}_backward" in calls for key in calls if not key.endswith("_backward"))
 
 

@@ -20,19 +20,25 @@ def seeded_on_threads(request, threads):
 
 
 def maps_inputs(groups=2, maps=3, mixtures=2, joints=5):
-    return [*torch.randn(2, groups, maps, joints), torch.randn(mixtures, maps, joints)]
-
-
-def mix_inputs(sequences=2, frames=3, joints=4, channels=8, subsets=3, parts=4, groups=8):
     return [
-        torch.randn(sequences, frames, joints, subsets * channels),
-        torch.randn(sequences, subsets, parts, joints, joints),
-        torch.randn(subsets, groups, joints, joints),
-        torch.randn(sequences, channels),
+        *torch.randn(2, groups, maps, joints),
+        torch.randn(mixtures, maps, joints),
+        torch.randn(joints, joints),
     ]
 
 
-OPERATORS = {"rank_one_maps": (maps_inputs, 2), "channel_mix": (mix_inputs, 4)}
+def mix_inputs(sequences=2, frames=3, joints=4, channels=8, subsets=3, parts=4, groups=8, inputs=5):
+    return [
+        torch.randn(sequences, frames, joints, inputs),
+        torch.randn(subsets * channels, inputs) / inputs,
+        torch.randn(subsets * channels),
+        torch.randn(sequences, subsets, parts, joints, joints),
+        torch.randn(subsets, groups, joints, joints),
+        torch.randn(3) / joints,
+    ]
+
+
+OPERATORS = {"rank_one_maps": (maps_inputs, 2), "channel_mix": (mix_inputs, 6)}
 every_operator = pytest.mark.parametrize("name", OPERATORS)
 
 
@@ -57,13 +63,14 @@ def error(name, inputs, dtype):
 @every_dtype
 @pytest.mark.parametrize("sizes", [(1, 1, 1, 1), (4, 7, 4, 25), (2, 2, 3, 16), (2, 7, 4, 71)], ids=str)
 def test_rank_one_maps(sizes, dtype):
+    assert error("rank_one_maps", maps_inputs(*sizes)[:3], dtype) < TOLERANCE[dtype]
     assert error("rank_one_maps", maps_inputs(*sizes), dtype) < TOLERANCE[dtype]
 
 
 @every_dtype
 @pytest.mark.parametrize(
     "sizes",
-    [(1, 1, 1, 1, 1, 1, 1), (2, 5, 25, 40), (1, 2, 71, 8), (2, 131, 3, 80), (3, 4, 4, 21, 2, 3, 7)],
+    [(1, 1, 1, 1, 1, 1, 1), (2, 5, 25, 40), (1, 2, 71, 8), (2, 131, 3, 80), (3, 4, 4, 21, 2, 3, 7, 70)],
     ids=str,
 )
 def test_channel_mix(sizes, dtype):
@@ -71,13 +78,13 @@ def test_channel_mix(sizes, dtype):
 
 
 def test_huge_scores_of_either_sign_do_not_overflow():
-    rows, columns, weight = maps_inputs()
+    rows, columns, weight, _ = maps_inputs()
     assert error("rank_one_maps", [rows * 1e6, columns * 1e6, weight], torch.float32) < 1e-5
 
 
 @every_operator
 def test_a_nan_reaches_what_it_reaches_in_the_reference(name):
-    for at in range(2):
+    for at in {"rank_one_maps": (0, 1), "channel_mix": (0, 3)}[name]:
         inputs = OPERATORS[name][0]()
         inputs[at][1, 0, 2] = torch.nan
         fused, plain = (getattr(ops, name)(*inputs, backend=b).isnan() for b in ("fused", "reference"))
@@ -85,14 +92,20 @@ def test_a_nan_reaches_what_it_reaches_in_the_reference(name):
         assert torch.equal(fused, plain)
 
 
+def library_calls(name, inputs):
+    """The operator in `torch.library` with its arguments, and the same for its gradient."""
+    forward, backward = (getattr(torch.ops.fedgraph, name + suffix) for suffix in ("", "_backward"))
+    arguments = (*inputs, True) if name == "channel_mix" else tuple(inputs)
+    outputs = forward(*arguments) if name == "channel_mix" else [forward(*arguments)]
+    return (forward, arguments), (backward, tuple(value.detach() for value in (*outputs, *inputs)))
+
+
 @every_operator
 def test_gradcheck_and_opcheck(name):
     leaves = as_leaves(name, [value.double() for value in OPERATORS[name][0]()])
     assert torch.autograd.gradcheck(partial(getattr(ops, name), backend="fused"), leaves, fast_mode=True)
-    forward, backward = (getattr(torch.ops.fedgraph, name + suffix) for suffix in ("", "_backward"))
-    constants = [value.detach() for value in (forward(*leaves), *leaves)]
-    for operator, arguments in ((forward, leaves), (backward, constants)):
-        assert set(torch.library.opcheck(operator, tuple(arguments)).values()) == {"SUCCESS"}
+    for operator, arguments in library_calls(name, leaves):
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 
 
 @every_operator
@@ -101,16 +114,17 @@ def test_strided_and_empty_input(name):
     inputs = build()
     strided = [torch.stack([value, value], dim=-1)[..., 1] for value in inputs]
     torch.testing.assert_close(results(name, strided), results(name, inputs), rtol=0, atol=0)
-    assert len(getattr(torch.ops.fedgraph, name)(*build(0))) == len(results(name, build(0))[0]) == 0
+    _, (_, (empty, *_)) = library_calls(name, build(0))
+    assert len(empty) == len(results(name, build(0))[0]) == 0
 
 
 @every_operator
 def test_wrong_arguments_never_reach_a_kernel(name):
     inputs = OPERATORS[name][0]()
-    forward, backward = (getattr(torch.ops.fedgraph, name + suffix) for suffix in ("", "_backward"))
+    (forward, arguments), (backward, (grad, *saved)) = library_calls(name, inputs)
     for at, value in enumerate(inputs):
         for wrong in (value[..., 1:], value[0], value.double(), value.long()):
             with pytest.raises(InputError, match=r"must|cannot share"):
-                forward(*inputs[:at], wrong, *inputs[at + 1 :])
+                forward(*arguments[:at], wrong, *arguments[at + 1 :])
     with pytest.raises(InputError, match="`grad` must have shape"):
-        backward(forward(*inputs)[1:], *inputs)
+        backward(grad[1:], *saved)
