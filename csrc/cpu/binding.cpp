@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "blocks.h"
 #include "freq.h"
 #include "kernels.h"
 #include "threads.h"
@@ -232,12 +233,75 @@ void bind_freq(py::module_ m) {
   });
 }
 
+Index numel(Tensor tensor) { return tensor.attr("numel")().cast<Index>(); }
+
+// (x, counts, parameters, norms, training, width, stride, taps, keep). A norm is (running_mean, running_var,
+// momentum, eps, slope), and keep(size) gives a tensor. Forward has no gradients.
+template <class T>
+Block<T> block(py::tuple call, py::tuple gradients = py::tuple()) {
+  std::vector<Parameter<T>> parameters;
+  for (const Tensor value : call[2]) {
+    T* const gradient = gradients.empty() ? nullptr : data<T>(gradients[parameters.size()]);
+    parameters.push_back({data<T>(value), gradient, numel(value)});
+  }
+  std::vector<NormState<T>> norms;
+  for (const py::handle each : call[3]) {
+    const auto norm = each.cast<py::tuple>();
+    norms.push_back({data<T>(norm[0]), data<T>(norm[1]), std::min(numel(norm[0]), numel(norm[1])),
+                     norm[2].cast<double>(), norm[3].cast<double>(), norm[4].cast<double>()});
+  }
+  const auto keep = [allocate = py::object(call[8])](Index size) { return output<T>(allocate(size)); };
+  return {activations<const T>(call[0]),
+          data<T>(call[1]),
+          parameters,
+          norms,
+          call[4].cast<bool>(),
+          call[5].cast<Index>(),
+          call[6].cast<Index>(),
+          call[7].cast<Index>(),
+          keep};
+}
+
+// (mask, joint_shares, gate_slots)
+template <class T>
+Wiring<T> wiring(py::tuple tensors) {
+  const Index joints = size(tensors[1], 0);
+  return {{size(tensors[0], 0), size(tensors[2], 0) / joints, joints},
+          data<bool>(tensors[0]),
+          data<T>(tensors[1]),
+          data<Index>(tensors[2])};
+}
+
+// `own` is what only this kind of block takes, and `grads` has the gradients of its activations.
+template <class T>
+void bind_blocks(py::module_ m) {
+  m.def("stgat_block_forward", [](py::tuple call, py::tuple own, Tensor y) {
+    stgat_block_forward(block<T>(call), wiring<T>(own), activations<T>(y));
+  });
+  m.def("stgat_block_backward",
+        [](py::tuple call, py::tuple own, Tensor y, Tensor grad, py::tuple grads, py::tuple of_parameters) {
+          stgat_block_backward(block<T>(call, of_parameters), wiring<T>(own), activations<const T>(y),
+                               activations<const T>(grad), activations<T>(grads[0]));
+        });
+  m.def("freqmix_block_forward", [](py::tuple call, py::tuple own, Tensor y) {
+    freqmix_block_forward(block<T>(call), activations<const T>(own[0]), own[1].cast<bool>(),
+                          activations<T>(y));
+  });
+  m.def("freqmix_block_backward",
+        [](py::tuple call, py::tuple own, Tensor y, Tensor grad, py::tuple grads, py::tuple of_parameters) {
+          freqmix_block_backward(block<T>(call, of_parameters), activations<const T>(own[0]),
+                                 own[1].cast<bool>(), activations<const T>(y), activations<const T>(grad),
+                                 activations<T>(grads[0]), activations<T>(grads[1]));
+        });
+}
+
 // A submodule for each dtype of activations, under torch's name for it.
 template <class E>
 void bind(py::module_ m) {
   bind_attention<E>(m);
   bind_dense<E>(m);
   bind_freq<E>(m);
+  if constexpr (std::is_same_v<E, Real<E>>) bind_blocks<E>(m);
 }
 
 }  // namespace

@@ -6,11 +6,14 @@ from torch import Tensor, nn
 
 from fedgraph.nn.frequency_attention import FrequencyAttention
 from fedgraph.nn.norm import BatchNormAct
+from fedgraph.nn.residual_block import ResidualBlock
 from fedgraph.nn.stgat_block import Shortcut
 from fedgraph.nn.temporal_conv import Pointwise, TemporalConv
+from fedgraph.ops.cpu_block import BlockKernel
 
 BRANCHES = 5
 RELU = 0.0
+_TAPS = 5
 
 
 class FrameAttention(nn.Module):
@@ -60,8 +63,8 @@ class TemporalBranches(nn.Module):
         self.stride = stride
         self.local = Pointwise(channels, 3 * width, backend=backend)
         self.local_norm = BatchNormAct(3 * width, RELU, backend=backend)
-        self.near = TemporalConv(width, width, 5, stride, 1, backend=backend)
-        self.far = TemporalConv(width, width, 5, stride, 2, backend=backend)
+        self.near = TemporalConv(width, width, _TAPS, stride, 1, backend=backend)
+        self.far = TemporalConv(width, width, _TAPS, stride, 2, backend=backend)
         self.framewise = Pointwise(channels, 2 * width, stride, backend=backend)
         self.attention = FrameAttention(out_frames)
         self.attention_norm = BatchNormAct(width, backend=backend)
@@ -77,7 +80,7 @@ class TemporalBranches(nn.Module):
         return torch.cat([self.near(near), self.far(far), peak, attended, self.gate(gated)], dim=3)
 
 
-class FreqMixBlock(nn.Module):
+class FreqMixBlock(ResidualBlock):
     """Attention between joints, then mixing of frames:
 
         h = [BN(attention(x)) + R(x)]₊
@@ -96,11 +99,22 @@ class FreqMixBlock(nn.Module):
         self.temporal_norm = BatchNormAct(width, RELU, backend=backend)
         widens = channels != width
         self.inner_shortcut = Shortcut(channels, width, backend=backend) if widens else None
-        self.shortcut = Shortcut(channels, width, stride, backend=backend) if widens or stride > 1 else None
+        reshapes = residual and (widens or stride > 1)
+        self.shortcut = Shortcut(channels, width, stride, backend=backend) if reshapes else None
+        self.use_kernel(
+            BlockKernel("freqmix_block", width, stride, _TAPS), (attention.num_joints, channels), backend
+        )
 
     def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
         """`counts[b]` says how many identical sequences `x[b]` stands for."""
+        return self.compute(counts, x, self.attention(x), constants=[self.residual])
+
+    def kernel_children(self) -> list[nn.Module]:
+        return [child for child in self.children() if child is not self.attention]
+
+    def layer_by_layer(self, counts: Tensor | None, *activations: Tensor) -> Tensor:
+        x, attended = activations
         inner = x if self.inner_shortcut is None else self.inner_shortcut(x, counts)
-        hidden = self.attention_norm(self.attention(x), inner, counts)
+        hidden = self.attention_norm(attended, inner, counts)
         outer = x if self.shortcut is None else self.shortcut(x, counts)
         return self.temporal_norm(self.temporal(hidden, counts), outer if self.residual else None, counts)

@@ -8,11 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedgraph.nn.norm import BatchNormAct
+from fedgraph.nn.residual_block import ResidualBlock
 from fedgraph.nn.stgat_conv import STGATConv
 from fedgraph.nn.temporal_conv import Pointwise, TemporalConv
 from fedgraph.ops import pointwise, stgat_block
 from fedgraph.ops.backend import runs_fused_on_gpu
 from fedgraph.ops.block.layers import Layer, Plan
+from fedgraph.ops.cpu_block import BlockKernel
 
 SLOPE = 0.1
 
@@ -66,7 +68,7 @@ class Shortcut(nn.Module):
         return self.norm(self.conv(x), counts=counts)
 
 
-class STGATBlock(nn.Module):
+class STGATBlock(ResidualBlock):
     """Attention, a feed-forward layer and a temporal convolution, on `[B, T, N, C]`.
 
     With λ a leaky ReLU, and each R the identity unless the block changes the width or has a stride:
@@ -89,6 +91,9 @@ class STGATBlock(nn.Module):
         if channels == width and stride == 1:
             shapes = []
         self.shortcuts = nn.ModuleList(Shortcut(size, width, step, backend=backend) for size, step in shapes)
+        self.use_kernel(
+            BlockKernel("stgat_block", width, stride, taps), (attention.num_joints, channels), backend
+        )
 
     def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
         """`counts[b]` says how many identical sequences `x[b]` stands for."""
@@ -96,6 +101,12 @@ class STGATBlock(nn.Module):
         whole = not attention.per_frame and attention.prior.dtype == torch.float32
         if whole and runs_fused_on_gpu(attention.backend, x):
             return self._as_one_operator(x, counts)
+        if attention.per_frame:
+            return self.layer_by_layer(counts, x)
+        return self.compute(counts, x, constants=attention._wiring())
+
+    def layer_by_layer(self, counts: Tensor | None, *activations: Tensor) -> Tensor:
+        (x,) = activations
         hidden = self.attention_norm(self.attention(x), self._residual(0, x, counts), counts)
         hidden = self.feed_forward_norm(self.feed_forward(hidden), self._residual(1, x, counts), counts)
         return self.temporal_norm(self.temporal(hidden), self._residual(2, hidden, counts), counts)

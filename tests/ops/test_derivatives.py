@@ -187,7 +187,7 @@ def test_each_absent_person_has_a_tangent_of_its_own():
     torch.testing.assert_close(dual_numbers(lambda x: model(batch(x)), (clips,)), expected)
 
 
-@pytest.mark.parametrize(("name", "operators"), [("stgat", 8), ("freqmixformer", 8)])
+@pytest.mark.parametrize(("name", "operators"), [("stgat", 4), ("freqmixformer", 8)])
 def test_an_ordinary_step_stays_on_the_kernels(name, operators):
     model = seeded(MODELS[name], "fused")
     with torch.profiler.profile() as profile:
@@ -195,6 +195,7 @@ def test_an_ordinary_step_stays_on_the_kernels(name, operators):
     events = {event.key for event in profile.key_averages()}
     calls = {key for key in events if key.startswith("fedgraph::")}
     assert len(calls) == operators
+    assert {"_Block", "_BlockBackward"} <= events
     assert all(f"{key}_backward" in calls for key in calls if not key.endswith("_backward"))
 
 
