@@ -28,9 +28,10 @@ def clipped_sum(updates: Tensor, clip_norm: float, share: float = 1.0) -> Tensor
 
     Rows are rounded towards zero, which never lengthens one. A row that is not finite counts as zero.
     """
-    updates = updates.double().nan_to_num(0, 0, 0) * updates.isfinite().all(dim=1, keepdim=True)
+    updates = updates.double()
     lengths = updates.norm(dim=1, keepdim=True).clamp(min=clip_norm)
-    return (updates * (share * ONE / lengths)).to(torch.int64).sum(dim=0)
+    # Such a row's length is NaN or infinite, so each of its values becomes NaN or zero here.
+    return (updates * (share * ONE / lengths)).nan_to_num_(0).to(torch.int64).sum(dim=0)
 
 
 def clips_by_subject(trainer: Trainer) -> dict[str, np.ndarray]:
