@@ -47,6 +47,15 @@ version 2:
     train: {batch_size: 32, label_smoothing: 0.2}
   mmasd:
     model: {name: freqmixformer}
+  # On top of those, under differential privacy. Chosen on validation subjects: see docs/privacy.md.
+  private:
+    model: {name: linear}
+    train: {rounds: 20, target_steps: null}
+    sizes:
+      linear/tiny:
+        preprocess: {sampling: uniform, turn: 0, rotation: 0, scale: 0, shrink: 0, bone_jitter: 0}
+        train: {optimizer: sgd, lr: 0.05, batch_size: 128, momentum: 0, weight_decay: 0, label_smoothing: 0,
+                schedule: step}
 
 # Release 0.1.
 version 1:

@@ -23,6 +23,7 @@ def default_values(chosen: Mapping[str, Any], needs_sgd: Callable[[str], bool]) 
     names = [dataset] if dataset == "demo" else ["real data", dataset]
     names += ["correctness"] if chosen.get("data.target") == "correctness" and dataset == "irds" else []
     names += ["background"] if chosen.get("data.background") else []
+    names += ["private"] if chosen.get("privacy.epsilon") is not None else []
     sections = [version.get(name, {}) for name in names]
     defaults: dict[str, Any] = {}
     by_size: dict[str, Any] = {}

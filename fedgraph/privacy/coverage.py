@@ -46,9 +46,10 @@ def check_privacy(config: RunConfig) -> None:
                 f"{name} can weight single clients as it likes, so privacy.min_contributors cannot be kept. "
                 "Choose a method that needs only sums, such as fedavg."
             )
-    if privacy.secure_aggregation and method.pools_data:
+    if method.pools_data and (privacy.secure_aggregation or (privacy.min_contributors or 1) > 1):
         raise InputError(
-            f"{name} pools all clips, so it has no sum to hide. Drop privacy.secure_aggregation."
+            f"{name} pools all clips at one client. Drop privacy.secure_aggregation and "
+            "privacy.min_contributors, or choose a method such as fedavg."
         )
     if privacy.secure_aggregation and privacy.min_contributors == 1:
         raise InputError("A secure sum of one client hides nothing. Raise privacy.min_contributors.")

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from fedgraph.config import FederationConfig, load_config
+from fedgraph.config import FederationConfig, RunConfig
 from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.errors import InputError
 from fedgraph.federation.contributors import ContributorRule
@@ -26,9 +26,9 @@ def accepted(**privacy):
     """The built-in methods that may run with these settings."""
     names = []
     for name in METHODS:
-        values = {"method": {"name": name}, "model": {"name": "tcn"}, "privacy": privacy}
+        config = RunConfig(method={"name": name}, privacy=PrivacyConfig(**privacy))
         try:
-            check_privacy(load_config(settings=values))
+            check_privacy(config)
         except InputError:
             continue
         names.append(name)

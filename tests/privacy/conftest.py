@@ -1,0 +1,1 @@
+from tests.runs.conftest import here, launch, recordings, start  # noqa: F401
