@@ -20,6 +20,8 @@ def trial_of(correct, subjects, clients=None, first_clip=0, by_round=None, label
         labels=labels,
         logits=np.eye(2)[np.where(correct, labels, 1 - labels)],
         duplicate=np.zeros(count, dtype=bool) if duplicate is None else np.array(duplicate, dtype=bool),
+        temperatures=np.ones(count),
+        known=np.full(count, None),
     )
     by_round = by_round or {1: float(np.mean(correct))}
     return Trial(CLASSES, predictions, by_round, seconds=2.0, traffic=3e6)
