@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from fedgraph.config import RunConfig, load_config
-from fedgraph.config.loading import Settings
+from fedgraph.config.loading import Settings, is_chosen
 from fedgraph.console import log
 from fedgraph.distributed.coordinator import RunnerFor, run_coordinator
 from fedgraph.distributed.torchrun import TorchrunJob
 from fedgraph.distributed.worker import run_torchrun_worker
+from fedgraph.distributed.worker_count import useful_workers
 from fedgraph.federation.runner import InProcessRunner
 from fedgraph.report.callback import ReportCallback
 from fedgraph.runs.execution import execute
@@ -52,20 +53,35 @@ def run(
     wanted, folder = resolve_request(config, settings, out, resume, **options)
     if job is not None and options.get("workers") not in (None, job.ranks):
         log.warning("torchrun started %d workers, so --workers %s does not apply.", job.ranks, wanted.workers)
-    # torchrun has already shared out the cores, through OMP_NUM_THREADS.
-    threads = wanted.threads or max(torch.get_num_threads() // (1 if job else wanted.workers), 1)
-    wanted = replace(wanted, threads=threads, workers=job.ranks if job else wanted.workers)
-    train = partial(_train, wanted, resolve_device(wanted.device), folder, resume)
-    with reproducible_torch(threads), retained_heap():
+    device, cores = resolve_device(wanted.device), torch.get_num_threads()
+    prepared = None
+    if job is not None:
+        # torchrun has already shared out the cores, through OMP_NUM_THREADS.
+        wanted = replace(wanted, workers=job.ranks, threads=wanted.threads or cores)
+    elif wanted.threads is None:
+        if device.type == "cpu" and not is_chosen("workers", config, settings, **options):
+            prepared = Experiment.prepare(wanted, device)
+            wanted = replace(wanted, workers=useful_workers(prepared, cores))
+        wanted = replace(wanted, threads=max(cores // wanted.workers, 1))
+    train = partial(_train, wanted, device, prepared, folder, resume)
+    with reproducible_torch(wanted.threads or cores), retained_heap():
         if wanted.workers == 1:
             return train(lambda experiment: InProcessRunner(experiment.host().serve))
         return run_coordinator(wanted, job, train)
 
 
 def _train(
-    wanted: RunConfig, device: torch.device, folder: RunFolder | None, resume: bool, runner_for: RunnerFor
+    wanted: RunConfig,
+    device: torch.device,
+    prepared: Experiment | None,
+    folder: RunFolder | None,
+    resume: bool,
+    runner_for: RunnerFor,
 ) -> RunResult:
-    experiment = Experiment.prepare(wanted, device)
+    """Unless it is `prepared` already, the data is read while the workers start."""
+    experiment = prepared or Experiment.prepare(wanted, device)
+    config = replace(experiment.config, workers=wanted.workers, threads=wanted.threads)
+    experiment = replace(experiment, config=config)
     runner = runner_for(experiment)
     folder = folder or RunFolder.create_default(experiment.config)
     with folder.locked():

@@ -30,7 +30,9 @@ BatchSize = Annotated[int | None, Option(help="Clips per training step.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str | None, Option(help="fp32, bf16, or on a GPU tf32.")]
 Backend = Annotated[str | None, Option(help="auto, fused or reference.")]
-Workers = Annotated[int | None, Option(help="Local processes that share the clients.")]
+Workers = Annotated[
+    int | None, Option(help="Local processes that share the clients. By default, as many as help.")
+]
 Threads = Annotated[int | None, Option(help="CPU threads per worker.")]
 
 Method = Annotated[

@@ -69,6 +69,14 @@ def load_config(
     return build(RunConfig, _with_method_section(_merge(defaults, chosen)))
 
 
+def is_chosen(
+    key: str, config: str | os.PathLike[str] | None, settings: Settings | None, **flags: Any
+) -> bool:
+    """Whether these arguments of `load_config` give `key` a value, even if that is its default."""
+    layers = [read_config(config) if config else {}, _flag_layer(flags), *_set_layers(settings)]
+    return any(key in flatten(layer) for layer in layers)
+
+
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in bundled_dir("configs").glob("*.yaml") if path.stem != "defaults")
 

@@ -92,6 +92,7 @@ class RunConfig:
     device: str = "auto"
     precision: str = setting("fp32", choices=("fp32", "tf32", "bf16"))
     backend: str = setting("auto", choices=("auto", "fused", "reference"))
+    #: If neither this nor `threads` is given, a run on a CPU takes as many workers as help.
     workers: int = setting(1, at_least=1)
     #: CPU threads per worker. By default the workers share the cores.
     threads: int | None = setting(None, at_least=1)
