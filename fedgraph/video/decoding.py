@@ -55,6 +55,11 @@ class Video:
                     picture = cv2.resize(picture, self.size)
                 yield len(self.seconds) - 1, cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
 
+    @property
+    def elapsed(self) -> float:
+        """The seconds from the first frame to the current one. They are counted if frames have no times."""
+        return self.seconds[-1] - self.seconds[0] or (len(self.seconds) - 1) / (self._stated_fps or 30)
+
     def timing(self) -> Timing:
         """That of the whole video, which is read to its end."""
         while self._advance():

@@ -16,6 +16,7 @@ from fedgraph.data.formats.extracted import LAYOUT, read_extracted, write_extrac
 from fedgraph.errors import InputError
 from fedgraph.files import replacing, write_text
 from fedgraph.text import decode_text
+from fedgraph.video.body import Box
 
 FORMAT_VERSION = 1
 _COLUMNS = "path,label,subject,site,layout\n"
@@ -38,18 +39,27 @@ class OutputFolder:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._index} is not readable ({error}). Use a new --out folder.") from None
 
-    def skeleton_path(self, video: Path) -> Path:
-        """The video's array: the one it had before, or else a name that no other file has."""
+    def skeleton_path(self, video: Path, region: Box | None = None) -> Path:
+        """The array of a video and region: the one it had before, or else a name that no other file has."""
         with video.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+            digest = hashlib.file_digest(stream, "sha256").hexdigest() + (f" {region}" if region else "")
         if digest not in self._names:
             present = (path.name for path in self.path.iterdir())
             taken = {name.casefold() for name in (*self._names.values(), *present)}
             names = (f"{video.stem}{'' if copy == 1 else f'-{copy}'}.npy" for copy in count(1))
             self._names[digest] = next(name for name in names if name.casefold() not in taken)
-            index = {"format_version": FORMAT_VERSION, "skeletons": self._names}
-            write_text(self._index, json.dumps(index, indent=1))
+            self._write_index()
         return self.path / self._names[digest]
+
+    def abandon(self, skeleton: Path) -> None:
+        """Give up an unfinished skeleton, so that the next attempt can have its name."""
+        unfinished(skeleton).unlink()
+        self._names = {key: name for key, name in self._names.items() if name != skeleton.name}
+        self._write_index()
+
+    def _write_index(self) -> None:
+        index = {"format_version": FORMAT_VERSION, "skeletons": self._names}
+        write_text(self._index, json.dumps(index, indent=1))
 
     def list_in_manifest(self, skeleton: Path) -> None:
         """Add a row to fill in, in the separator and columns that the manifest has by now."""

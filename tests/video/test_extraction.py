@@ -1,45 +1,24 @@
 import json
 import shutil
-import socket
-from itertools import islice
 
 import numpy as np
 import pytest
 from filelock import FileLock
 
 from fedgraph.skeleton import get_layout
-from fedgraph.video import extraction
 from fedgraph.video.extraction import extract_videos
+from tests.video.videos import interrupted_at, pictures_of, write_video
 
-pytestmark = pytest.mark.video
-
-
-@pytest.fixture(scope="module", autouse=True)
-def offline():
-    pytest.importorskip("mediapipe", reason="run it with `make test-video`")
-    with pytest.MonkeyPatch.context() as patch:
-        for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
-            patch.setattr(owner, name, lambda *_, **__: pytest.fail("Extraction used the network."))
-        yield
+pytestmark = [pytest.mark.video, pytest.mark.usefixtures("offline")]
 
 
 @pytest.fixture(scope="module")
-def extracted(real_data, tmp_path_factory):
+def extracted(offline, real_data, tmp_path_factory):
     out = tmp_path_factory.mktemp("skeletons")
-    list(extract_videos([real_data / "video"], out))
+    list(extract_videos([real_data / "video" / "one_person.mp4"], out))
+    # The person in the middle is the same in both videos.
+    list(extract_videos([real_data / "video" / "several_people.mp4"], out, (430, 780, 600, 1020)))
     return out
-
-
-def write_video(path, source, shown):
-    """The source's first frames, each one black unless it is `shown`."""
-    import cv2
-
-    capture = cv2.VideoCapture(str(source))
-    images = [capture.read()[1] * is_shown for is_shown in shown]
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, images[0].shape[1::-1])
-    for image in images:
-        writer.write(image)
-    writer.release()
 
 
 @pytest.mark.parametrize("name", ["one_person", "several_people"])
@@ -54,6 +33,7 @@ def test_the_skeleton_is_an_upright_body_in_metres(extracted, name):
 def test_nothing_but_skeletons_and_their_list_is_kept(extracted):
     files = {path.name for path in extracted.iterdir() if path.stat().st_size}
     assert files == {"one_person.npy", "several_people.npy", "clips.csv", ".extracted.json"}
+    assert not extracted.with_name(f"{extracted.name}-previews").exists()
     assert json.loads((extracted / ".extracted.json").read_text()).keys() == {"format_version", "skeletons"}
 
 
@@ -79,21 +59,17 @@ def test_from_video_to_a_prediction(cli, extracted, real_data, tmp_path):
     assert labels == ["balance"] * 3 + ["wave"] * 3
 
     filled = (folder / "clips.csv").read_text()
-    assert cli("data", "extract", real_data / "video", "--out", folder).stdout.count("already done") == 2
+    assert (
+        "already done"
+        in cli("data", "extract", real_data / "video" / "one_person.mp4", "--out", folder).stdout
+    )
     assert (folder / "clips.csv").read_text() == filled
 
 
-def test_an_interrupted_extraction_continues(extracted, real_data, tmp_path, monkeypatch, caplog):
-    video, poses = real_data / "video" / "one_person.mp4", extraction.estimate_poses
-
-    def interrupted(self, start):
-        yield from islice(poses(self, start), 60)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(extraction, "estimate_poses", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            list(extract_videos([video], tmp_path))
+def test_an_interrupted_extraction_continues(extracted, real_data, tmp_path, caplog):
+    video = real_data / "video" / "one_person.mp4"
+    with interrupted_at(60):
+        list(extract_videos([video], tmp_path))
     assert not (tmp_path / "one_person.npy").exists()
     caplog.set_level("INFO", "fedgraph")
     list(extract_videos([video], tmp_path))
@@ -105,8 +81,9 @@ def test_an_interrupted_extraction_continues(extracted, real_data, tmp_path, mon
 
 def test_empty_frames_and_bad_videos_are_reported_and_the_rest_is_done(cli, real_data, tmp_path):
     source, out = real_data / "video" / "one_person.mp4", tmp_path / "out"
-    write_video(tmp_path / "late.avi", source, [False] * 3 + [True] * 3)
-    write_video(tmp_path / "dark.avi", source, [False] * 2)
+    pictures = pictures_of(source, 3)
+    write_video(tmp_path / "late.avi", [pictures[0] * 0] * 3 + pictures)
+    write_video(tmp_path / "dark.avi", [pictures[0] * 0] * 2)
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
     result = cli("data", "extract", tmp_path, "--out", out)
     assert "late.npy: 6 frames at 30 a second, 3 with no person (0-2)" in result.stdout

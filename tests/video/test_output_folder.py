@@ -50,3 +50,9 @@ def test_any_other_mediapipe_is_refused_before_anything_is_written(cli, tmp_path
     assert (result.returncode, (tmp_path / "out").exists()) == (2, False)
     assert "needs mediapipe 0.10.21, and this environment has 1.5.0" in result.stderr
     assert "make video" in result.stderr
+
+
+@pytest.mark.parametrize("region", ["", "1,2,3", "1,2,0,4", "1,2,nan,4", "left"])
+def test_a_region_that_is_no_box_is_refused(cli, tmp_path, region):
+    result = cli("data", "extract", tmp_path, "--out", tmp_path / "out", "--region", region)
+    assert (result.returncode, "Write X,Y,W,H" in result.stderr) == (2, True)
