@@ -30,7 +30,7 @@ def colours(picture: np.ndarray, body: Body) -> Floats:
     around = np.mgrid[-2:3, -2:3].reshape(2, -1).T * 0.025 * body.crop.radius
     samples = [body.head + around, trunk[1:5].reshape(-1, 2), trunk[5:9].reshape(-1, 2)]
     samples += [points[start] + along * (points[end] - points[start]) for start, end in _LIMBS]
-    is_seen = np.array([body.seen[EARS].any(), True, True, *body.seen[_LIMBS].all(axis=1)])
+    is_seen = np.array([body.seen[EARS].any(), True, True, *(body.seen[limb].all() for limb in _LIMBS)])
 
     # Relative to the whole picture, so that a change of light or exposure changes nobody's look.
     gain = 0.5 / np.maximum(picture[::16, ::16].mean(axis=(0, 1)), 1)
