@@ -13,6 +13,7 @@ from fedgraph.cli import (
     data_info,
     data_show,
     doctor,
+    episodes,
     federation,
     predict,
     report,
@@ -37,6 +38,7 @@ app.command("run")(run.command)
 app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("predict")(predict.command)
+app.command("episodes")(episodes.command)
 app.command("bench")(bench.command)
 app.command("doctor")(doctor.command)
 

@@ -84,3 +84,27 @@ def target_percent(fraction: float) -> str:
 
 def megabytes(count: float) -> str:
     return f"{count / 1e6:,.1f}"
+
+
+def clock(seconds: float, decimals: int = 1) -> str:
+    """A time as a video player shows it, such as 1:05.2."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    start = f"{minutes // 60:.0f}:{minutes % 60:02.0f}" if minutes >= 60 else f"{minutes:.0f}"
+    return f"{start}:{rest:0{3 + decimals if decimals else 2}.{decimals}f}"
+
+
+def duration(frames: int, fps: float | None) -> str:
+    if fps is None:
+        return counted(frames, "frame")
+    minutes, seconds = divmod(round(frames / fps), 60)
+    return f"{minutes} min {seconds} s" if minutes else f"{frames / fps:.1f} s"
+
+
+def first_frame_sentence(first: int, fps: float | None) -> str:
+    """How a recording's times differ from its video's. Empty if they hardly do."""
+    if not fps or first < fps / 2:
+        return ""
+    return (
+        f"Times count from the file's first frame, number {first}. "
+        f"In a video that begins at frame 0, add {first / fps:.1f} s."
+    )

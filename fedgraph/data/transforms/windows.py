@@ -6,7 +6,7 @@ from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.transforms.sampling import blend
 
 #: The lengths of the windows that label a moment, as multiples of `preprocess.window`.
-SCALES = (0.5, 1.0, 2.0)
+SCALES = (2 / 3, 1.0, 1.5)
 
 
 def frames_seen(clip: Floats) -> Mask:

@@ -91,7 +91,7 @@ def frame_numbers(tmp_path, *rows, draws=200):
 def test_windows_have_their_middle_in_the_clip_and_reach_beyond_it_at_several_lengths(tmp_path):
     ends = frame_numbers(tmp_path)
     assert (ends.mean(axis=1).min(), ends.mean(axis=1).max()) == pytest.approx((300, 329), abs=0.01)
-    assert (np.diff(ends).min(), np.diff(ends).max()) == pytest.approx((27, 128), rel=0.08)
+    assert (np.diff(ends).min(), np.diff(ends).max()) == pytest.approx((35, 96), rel=0.08)
 
 
 def test_a_window_never_reaches_into_another_subject(tmp_path):

@@ -1,0 +1,1 @@
+"""Finding the episodes of each activity in an uncut recording."""
