@@ -12,6 +12,8 @@ from fedgraph.report.wording import (
     data_caveats,
     duplicate_sentences,
     percent,
+    scores_summed,
+    scores_withheld,
     scoring_sentences,
 )
 
@@ -24,7 +26,8 @@ _MOST_CLASSES = 12
 def print_result(result: "RunResult") -> None:
     summary = result.summary
     _print_classes([row for row in summary.get("by_class", ()) if row["clips"]])
-    print_table(["Client", "Train clips", "Test clips", "Accuracy", "Balanced"], _client_rows(summary))
+    if not scores_withheld(summary):
+        print_table(["Client", "Train clips", "Test clips", "Accuracy", "Balanced"], _client_rows(summary))
     for sentences in (class_sentences, duplicate_sentences, scoring_sentences, data_caveats):
         for sentence in sentences(summary):
             stdout.print(sentence)
@@ -64,6 +67,8 @@ def _client_rows(summary: dict[str, Any]) -> Iterable[list[str]]:
         yield [row["name"], str(row["train_clips"]), str(row["test_clips"]), *scores]
     accuracy = summary["accuracy"]
     scored_clips = sum(row["test_clips"] for row in summary["clients"] if row["accuracy"] is not None)
+    if scores_summed(summary):
+        scored_clips = sum(row["clips"] for row in summary["by_class"])
     yield []
     yield ["Mean of clients", "", "", percent(accuracy["mean"]), percent(summary["balanced_accuracy"])]
     yield ["All scored clips", "", str(scored_clips), percent(accuracy["weighted"])]

@@ -11,6 +11,7 @@ from fedgraph.console import log
 from fedgraph.federation.calibration.pooling import calibration_request, pooled_fit
 from fedgraph.federation.contributors import ContributorRule
 from fedgraph.federation.method import Method, Reply, Round
+from fedgraph.federation.metrics import ALL_SITES
 from fedgraph.federation.payload import Payload, digest, size_in_bytes
 from fedgraph.federation.record import round_record
 from fedgraph.federation.runner import Kind, Request, Response, Runner
@@ -184,7 +185,8 @@ class Coordinator:
         for client, response in exchanges.run("score", scored, message_for, calibration):
             digests.append(str(response.reply.get("state_digest")))
             if "confusion" in response.reply:
-                scores[client.name] = response.reply | {"predictions": response.predictions}
+                name = ALL_SITES if response.summed else client.name
+                scores[name] = response.reply | {"predictions": response.predictions}
         return scores, hashlib.sha256("".join(digests).encode()).hexdigest() if last else None, pooled
 
     def _calibrate(

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from fedgraph.federation.payload import Payload
 
+#: Stands for a client where scores are known only as a secure sum. No site can have this name.
+ALL_SITES = "(all sites)"
+
 
 def client_metrics(scores: Payload) -> dict[str, Any]:
     """Accuracy, mean recall over the classes present, and loss. Confusion rows are true classes."""
@@ -34,12 +37,13 @@ def overall_metrics(clients: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         return [row[key] for row in clients.values()]
 
     accuracies, clips = column("accuracy"), column("clips")
+    summed = ALL_SITES in clients
     return {
         "accuracy": {
-            "mean": fmean(accuracies),
+            "mean": None if summed else fmean(accuracies),
             "weighted": fmean(accuracies, clips),
-            "worst": min(accuracies),
+            "worst": None if summed else min(accuracies),
         },
-        "balanced_accuracy": fmean(column("balanced_accuracy")),
+        "balanced_accuracy": None if summed else fmean(column("balanced_accuracy")),
         "loss": fmean(column("loss"), clips),
     }

@@ -40,6 +40,7 @@ class Response:
             calibration, also `known` and its one `temperature`.
         model: The `Ensemble` that the last scoring used.
         calibration: The fields of that model's `Calibration`.
+        summed: Whether the scores in `reply` are a secure sum over all sites, and not this client's.
     """
 
     client: int
@@ -49,6 +50,7 @@ class Response:
     predictions: Payload | None = None
     model: Payload | None = None
     calibration: Payload | None = None
+    summed: bool = False
 
 
 class Runner(Protocol):

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from fedgraph.config.schema import TrainConfig
+from fedgraph.federation.metrics import ALL_SITES
 from fedgraph.report.style import (
     COLOURS,
     LINE_STYLES,
@@ -25,14 +26,17 @@ from fedgraph.report.style import (
     rows_height,
 )
 from fedgraph.report.view import Record, RunView, Series
+from fedgraph.report.wording import scores_withheld
 
 _MOST_LINES = 7
 _MOST_TICKS = 20
 
 
 def curve_pictures(view: RunView) -> Iterator[Picture]:
-    yield _accuracy_and_loss(view)
-    if accuracies := view.client_series(lambda record: (record["test"] or {}).get("clients", {}), "accuracy"):
+    if not scores_withheld(view.summary):
+        yield _accuracy_and_loss(view)
+    accuracies = view.client_series(lambda record: (record["test"] or {}).get("clients", {}), "accuracy")
+    if accuracies and ALL_SITES not in accuracies:
         yield Picture.of(
             client_figure(accuracies, "Accuracy", percent=True),
             "client-accuracy",
@@ -80,14 +84,17 @@ def _accuracy_and_loss(view: RunView) -> Picture:
 
     figure, (left, right) = panels(2, height=3.2)
     names = {"weighted": "All clips", "mean": "Mean of clients", "worst": "Worst client"}
-    plot_lines(left, {name: accuracy(key) for key, name in names.items()})
+    plot_lines(left, {name: series for key, name in names.items() if (series := accuracy(key))})
     left.set(title="Held-out accuracy", ylim=(0, 1.02))
     left.yaxis.set_major_formatter(PercentFormatter(1))
     held_out = view.series(lambda record: record["test"] and record["test"]["loss"])
-    plot_lines(right, {"Held-out": held_out, "Training": view.series(_training_loss)})
+    losses = {"Held-out": held_out, "Training": view.series(_training_loss)}
+    plot_lines(right, {name: series for name, series in losses.items() if series})
     right.set(title="Loss", ylim=(0, 1.05 * right.get_ylim()[1]))
     caption = "The training loss is the mean over the clients that trained in the round."
-    if additions := _loss_additions(view.train):
+    if not losses["Training"]:
+        caption = "On the held-out clips. The clients reported no training loss."
+    elif additions := _loss_additions(view.train):
         caption += f" It includes {additions}, unlike the held-out loss, so it can be the higher of the two."
     return Picture.of(figure, "accuracy-and-loss", "Accuracy and loss by round", caption)
 

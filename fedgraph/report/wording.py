@@ -6,10 +6,14 @@ from typing import Any
 
 def scoring_sentences(summary: dict[str, Any]) -> list[str]:
     """Which model was scored."""
+    if scores_withheld(summary):
+        return ["Scores and numbers of clips stay at the sites. Each site's own report has its figures."]
     tested = [row for row in summary["clients"] if row["test_clips"]]
     sentences = []
     if any(row["train_clips"] for row in tested):
         sentences.append(f"Each client is scored with {summary['scored_with']}.")
+    if scores_summed(summary):
+        sentences.append("Scores are known only as a sum over the sites. Each site's report has its own.")
     if not all(row["train_clips"] for row in tested):
         sentences.append(f"Clients that never trained are scored with {summary['unseen_scored_with']}.")
     return sentences
@@ -19,6 +23,7 @@ def data_caveats(summary: dict[str, Any]) -> list[str]:
     """Which clips were scored, and the limits that follow from that."""
     held_out = "validation clips, taken from the training side" if summary["validation"] else "test clips"
     sentences = [f"Figures are from the latest round, on the {held_out} (split: {summary['split']})."]
+    sentences = [] if scores_withheld(summary) else sentences
     # A random split shares subjects even if they have no ids. Validation clips are held out by subject.
     if summary["shared_subjects"] or (summary["split"] == "random" and not summary["validation"]):
         sentences.append("This split puts the same subjects in training and test, which overstates accuracy.")
@@ -60,6 +65,11 @@ def headline(summary: dict[str, Any], rounds: int) -> str:
     data = f"{'the synthetic ' if summary['synthetic'] else 'the '}{summary['dataset']} data"
     opening = f"After {counted(rounds, 'round')} on {data}, {summary['method']}"
     scored = [row for row in summary["clients"] if row["accuracy"] is not None]
+    if scores_withheld(summary):
+        return f"{opening} is trained. Its scores stay at the sites."
+    if scores_summed(summary):
+        held_out = counted(sum(row["clips"] for row in summary["by_class"]), "held-out clip")
+        return f"{opening} labels {percent(summary['accuracy']['weighted'])} of {held_out} correctly."
     if not scored:
         return f"{opening} has scored no client."
     accuracy, clips = summary["accuracy"], sum(row["test_clips"] for row in scored)
@@ -68,6 +78,16 @@ def headline(summary: dict[str, Any], rounds: int) -> str:
         f"the mean over {counted(len(scored), 'client')} is {percent(accuracy['mean'])}, "
         f"and the worst has {percent(accuracy['worst'])}."
     )
+
+
+def scores_withheld(summary: dict[str, Any]) -> bool:
+    """Whether this is a coordinator's run under differential privacy."""
+    return any(row["test_clips"] is None for row in summary["clients"])
+
+
+def scores_summed(summary: dict[str, Any]) -> bool:
+    """Whether this is a coordinator's run under secure aggregation, with scores."""
+    return summary["accuracy"]["mean"] is None and summary["accuracy"]["weighted"] is not None
 
 
 def counted(count: int, noun: str) -> str:

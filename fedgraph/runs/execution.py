@@ -45,7 +45,7 @@ def execute(
         folder.predictions_file.unlink(missing_ok=True)
         folder.report_file.unlink(missing_ok=True)
         folder.write_start(config, setup)
-        callbacks = [_MetricsFile(folder), ProgressCallback(config), *callbacks]
+        callbacks = [_MetricsFile(folder), ProgressCallback(config, setup.real_sites), *callbacks]
         checkpoint = run_rounds(
             config, run.method, clients, runner, folder.checkpoints, checkpoint, callbacks
         )

@@ -12,9 +12,12 @@ _TRAINING_SHARE = 0.95
 
 
 class ProgressCallback(Callback):
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RunConfig, real_sites: bool = False) -> None:
         self._rounds = config.train.rounds
         self._first_scored = min(config.federation.score_every, self._rounds)
+        self._scores_may_stay = real_sites and (
+            config.privacy.differential or config.privacy.secure_aggregation
+        )
         self._progress = progress_bar()
 
     def on_start(self, checkpoint: Checkpoint | None) -> None:
@@ -27,7 +30,11 @@ class ProgressCallback(Callback):
 
     def on_round_end(self, outcome: Outcome, checkpoint: Checkpoint) -> None:
         log.info(_describe(outcome.record, self._rounds))
-        if outcome.scores == {} and checkpoint.round_number == self._first_scored:
+        if (
+            outcome.scores == {}
+            and checkpoint.round_number == self._first_scored
+            and not self._scores_may_stay
+        ):
             log.warning(
                 "No client was scored. If the tested clients never train, this method needs some of "
                 "their labelled clips: --set federation.support_fraction=0.2, or --split random."
@@ -47,7 +54,8 @@ def _describe(record: Record, rounds: int) -> str:
     if losses := [entry["loss"] for entry in record["train"].values() if "loss" in entry]:
         parts.append(f"training loss {sum(losses) / len(losses):.3f}")
     if record["test"] and record["test"]["clients"]:
-        parts.append(f"mean accuracy {record['test']['accuracy']['mean']:.1%}")
+        mean, weighted = (record["test"]["accuracy"][key] for key in ("mean", "weighted"))
+        parts.append(f"accuracy {weighted:.1%}" if mean is None else f"mean accuracy {mean:.1%}")
     if record["absent"]:
         parts.append(f"{len(record['absent'])} absent")
     return ", ".join(parts)

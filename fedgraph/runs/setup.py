@@ -27,6 +27,7 @@ class DataDescription:
             unknown: at the coordinator of real sites, and in a run of release 0.1.0.
         warnings: Those about the data. They may name files and subjects, so they stay where the clips are.
         real_sites: Whether the run is that of a coordinator or a site, and no simulation.
+        counts_withheld: Whether the sites kept their numbers of clips secret. `clients` then has 1 for each.
     """
 
     layout: Layout
@@ -41,6 +42,7 @@ class DataDescription:
     duplicates: list[int] | None = None
     warnings: list[Notice] = field(default_factory=list)
     real_sites: bool = False
+    counts_withheld: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

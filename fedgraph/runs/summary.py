@@ -99,8 +99,8 @@ def summarise(
         "clients": [
             {
                 "name": client.name,
-                "train_clips": client.train_clips,
-                "test_clips": client.test_clips,
+                "train_clips": None if setup.counts_withheld else client.train_clips,
+                "test_clips": None if setup.counts_withheld else client.test_clips,
                 "accuracy": test["clients"].get(client.name, {}).get("accuracy"),
                 "balanced_accuracy": test["clients"].get(client.name, {}).get("balanced_accuracy"),
                 "macro_f1": macro_f1(client.name),
