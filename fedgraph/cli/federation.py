@@ -13,7 +13,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fedgraph.cli import options
-from fedgraph.console import stdout
+from fedgraph.console import log, stdout
 from fedgraph.errors import InputError, RunError
 
 group = Typer(help="Train across real sites, each of which keeps its own data.", no_args_is_help=True)
@@ -39,13 +39,16 @@ def init(
         raise InputError(
             "Give either --sites A,B,... for a new federation, or --make-key at one of its sites."
         )
-    _require_extra("cryptography")
+    _require_extra("cryptography", "Crypto")
     from fedgraph.deploy.provisioning import initialise
+    from fedgraph.deploy.provisioning.credentials import key_fingerprint
     from fedgraph.deploy.provisioning.folders import SiteFolder
 
     if sites is None:
-        public = initialise.make_key(SiteFolder(folder.expanduser()))
+        site = SiteFolder(folder.expanduser())
+        public = initialise.make_key(site)
         stdout.print(f"Send {public} to the coordinator, for its keys folder. site.key stays here.")
+        stdout.print(f"The key's fingerprint is {key_fingerprint(site.private_key)}")
         return
     names = [name.strip() for name in sites.split(",")]
     coordinator, site_folders = initialise.create_federation(
@@ -126,13 +129,13 @@ def join(
     """Take part in a run with this site's data, and end with its own model. Repeat it to rejoin."""
     arguments = {key: value for key, value in locals().items() if key != "folder"}
     _require_extra("flwr")
-    from fedgraph.deploy.provisioning.credentials import check_authority, check_private_key
+    from fedgraph.deploy.provisioning.credentials import check_authority, key_fingerprint
     from fedgraph.deploy.provisioning.folders import SiteFolder
 
     site_folder = SiteFolder(folder.expanduser())
     name = site_folder.settings.name
     check_authority(site_folder.authority)
-    check_private_key(site_folder.private_key)
+    log.info("The fingerprint of '%s' is %s", name, key_fingerprint(site_folder.private_key))
     with _interruptible("Repeat the command to rejoin."), site_folder.locked():
         from fedgraph.cli.results import print_result
         from fedgraph.deploy.flower.supernode import answer_coordinator
@@ -146,10 +149,10 @@ def join(
     stdout.print(f"Label recordings with: fedgraph predict {_quoted(result.path)} CLIP")
 
 
-def _require_extra(module: str) -> None:
+def _require_extra(*modules: str) -> None:
     if os.name != "posix":
         raise InputError("Real sites need Linux or macOS. On Windows, use WSL.")
-    if find_spec(module) is None:
+    if not all(map(find_spec, modules)):
         raise InputError(
             "Real sites need the extra `flower`. In fedgraph's source folder, run `make flower` and use "
             ".venv-flower/bin/fedgraph, or run: pip install '.[flower]'"

@@ -2,17 +2,19 @@
 
 A message is an encoded payload with the sender's `version`. The coordinator's also have a `kind`:
 
-    enrol               `EnrolmentSettings`, answered with a `Profile`
+    enrol               `EnrolmentSettings` and the run's privacy settings, answered with a `Profile`
     train, ask, score   a `Plan` and a request, answered with the method's reply
     calibrate           a `Plan` and a request, answered with sums over the training clips
     finish              a `Plan`, whose run is over
     refuse              why the site cannot take part
+    keys                a `Plan`; under secure aggregation, any answer has the `offers` that were asked for
+    confirm, reveal     a `Plan` and the `Tally` of a secure sum, answered with a signature, or with shares
     ping                nothing; its answer shows that the site is idle
 
 An answer may hold a `failure` instead, which is a key of `FAILURES`. The field names below are sent as keys.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fedgraph.federation.payload import Payload, decode, encode
@@ -23,6 +25,9 @@ FAILURES = {
     "input": "its data or its folder does not suit this run, and its own terminal says why",
     "training": "its training stopped, as it does when the loss is not finite",
     "error": "it met an error, which its own terminal shows",
+    "limits": "the run gives less privacy than its site.yaml asks for, and its own terminal says how",
+    "budget": "its privacy budget is spent",
+    "refused": "it refuses a request that could expose its data, and its own terminal says why",
 }
 
 
@@ -48,6 +53,8 @@ class Profile:
         layout: As `Layout.to_dict` gives it.
         preprocess: The defaults that suit its clips.
         bodies: Its typical body in round numbers, as the fields of `Bodies`, if that can be measured.
+        min_contributors: The least that it asks for, or 0.
+        member: Under secure aggregation, the fields of its `Member`.
     """
 
     dataset: str
@@ -62,6 +69,8 @@ class Profile:
     preprocess: dict[str, Any]
     backend: str
     bodies: dict[str, Any] | None = None
+    min_contributors: int = 0
+    member: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,7 @@ class Plan:
         run: The run's id, which a resumed run keeps.
         terms, config, client: The `EnrolmentSettings`, the `RunConfig` and this site's `Client`, as dicts.
         pretrained: The digest of the weights that the run starts from, unless they are random.
+        members: Under secure aggregation, each site's `Profile.member`.
     """
 
     run: str
@@ -81,6 +91,7 @@ class Plan:
     classes: list[str]
     client: dict[str, Any]
     pretrained: str | None
+    members: dict[str, Any] = field(default_factory=dict)
 
 
 def encode_message(message: Payload) -> bytes:

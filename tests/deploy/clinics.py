@@ -11,6 +11,7 @@ import fedgraph
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.serve import serve
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings, SiteFolder
+from fedgraph.deploy.provisioning.initialise import make_key
 from fedgraph.deploy.site.join import prepare_site
 from fedgraph.federation.payload import decode
 from tests.runs.toy import EARLY, FRAMES, JOINTS
@@ -113,11 +114,12 @@ class FakeNetwork:
 class Federation:
     def __init__(self, folder, recordings, names=CLINICS, **join):
         self.folder, self.out, self._recordings = folder, folder / "run", recordings
-        self.sites = {}
+        self.sites, self.classes = {}, []
         self.network = FakeNetwork(self.sites)
         for name in names:
             (folder / name).mkdir(parents=True)
             (folder / name / "site.yaml").write_text(f"name: {name}\naddress: 127.0.0.1:1")
+            make_key(SiteFolder(folder / name))
             self.join(name, **join)
 
     def join(self, name, **flags):
@@ -125,8 +127,22 @@ class Federation:
         own = {"dataset": "folder", "data": self._recordings / name, "layout": "coco17", "device": "cpu"}
         self.sites[name] = prepare_site(SiteFolder(self.folder / name), **own | flags)
 
+    def ask_for(self, name, **privacy):
+        """Start a site again, with this `privacy` section in its site.yaml."""
+        settings = {"name": name, "address": "127.0.0.1:1", "privacy": privacy}
+        (self.folder / name / "site.yaml").write_text(json.dumps(settings))
+        self.join(name)
+
+    def answers(self, site=None, kind=None):
+        traffic = self.network.traffic
+        return [
+            decode(sent)
+            for by, asked, sent in traffic
+            if site in (None, by) and kind in (None, asked["kind"])
+        ]
+
     def serve(self, method, settings=None, quorum=None, **flags):
-        federation = CoordinatorSettings(sites=list(self.sites), quorum=quorum)
+        federation = CoordinatorSettings(sites=list(self.sites), quorum=quorum, classes=self.classes)
         dispatcher = Dispatcher(self.network, federation.sites, DEADLINE, self.network)
         flags = {"out": self.out} | recipe(method, settings, **flags)
         return serve(federation, lambda: nullcontext(dispatcher), **flags)

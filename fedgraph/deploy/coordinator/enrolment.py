@@ -5,18 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.console import log
 from fedgraph.data.checks.bodies import Bodies
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
 from fedgraph.deploy.coordinator.runner import failure_in
-from fedgraph.deploy.protocol import EnrolmentSettings, Profile
+from fedgraph.deploy.protocol import FAILURES, EnrolmentSettings, Profile
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import Payload
+from fedgraph.privacy.secure_aggregation.messages import Member
 from fedgraph.skeleton import Layout
 
 
 def enrol(
-    dispatcher: Dispatcher, sites: Sequence[str], settings: EnrolmentSettings, quorum: int
+    dispatcher: Dispatcher,
+    sites: Sequence[str],
+    settings: EnrolmentSettings,
+    quorum: int,
+    run_id: str,
+    privacy: PrivacyConfig,
 ) -> dict[str, Profile]:
     """The profiles of the sites that take part: the quorum, and any that follow within the deadline.
 
@@ -30,13 +37,17 @@ def enrol(
         if (fault := failure_in(answer)) or (profile := _profile(answer or {})) is None:
             faults[site] = fault or "its answer is incomplete"
             log.warning("'%s' cannot take part: %s.", site, faults[site])
+        elif privacy.secure_aggregation and not _is_introduced(profile, run_id, site):
+            faults[site] = "its key for secure sums is not signed in its name, so check its site.yaml"
+            log.warning("'%s' cannot take part: %s.", site, faults[site])
         else:
             profiles[site] = profile
-            log.info("'%s' is here, with %d training clips.", site, profile.train_clips)
+            clips = "" if privacy.differential else f", with {profile.train_clips} training clips"
+            log.info("'%s' is here%s.", site, clips)
         return True
 
     log.info("Waiting for the sites: %s.", ", ".join(sites))
-    message = {"kind": "enrol", "terms": asdict(settings)}
+    message = {"kind": "enrol", "terms": asdict(settings), "run": run_id, "privacy": asdict(privacy)}
     dispatcher.gather(
         Exchange(
             "Enrolment",
@@ -58,9 +69,12 @@ def enrol(
         dispatcher.gather(Exchange("Enrolment", list(mismatches), refusal, quorum=0))
     if faults or mismatches:
         lines = "".join(f"\n  {site}: {cause}" for site, cause in sorted((faults | mismatches).items()))
+        need = "the coordinator's version of fedgraph, and one layout (join --layout)"
+        if FAILURES["limits"] in faults.values():
+            need = "a run whose privacy settings their site.yaml accepts"
         raise InputError(
-            f"The sites do not agree:{lines}\nAll need the coordinator's version of fedgraph, and one "
-            "layout (join --layout). Correct that and serve again: the other sites are still waiting."
+            f"The sites do not agree:{lines}\nAll need {need}. Correct that and serve again: the other sites "
+            "are still waiting."
         )
     if absent := [site for site in sites if site not in profiles]:
         log.warning("Starting without %s, which cannot join this run later.", ", ".join(absent))
@@ -112,8 +126,15 @@ def _profile(answer: Mapping[str, Any]) -> Profile | None:
             bodies.distances(bodies)  # raises unless its values can be compared
     except (KeyError, TypeError, ValueError):
         return None
-    counts = (profile.train_clips, profile.test_clips)
+    counts = (profile.train_clips, profile.test_clips, profile.min_contributors)
     return profile if all(isinstance(count, int) and count >= 0 for count in counts) else None
+
+
+def _is_introduced(profile: Profile, run_id: str, site: str) -> bool:
+    try:
+        return Member(**profile.member or {}).is_genuine(run_id, site)
+    except TypeError:
+        return False
 
 
 def _first_joints(joints: Sequence[str]) -> str:

@@ -8,12 +8,14 @@ import numpy as np
 
 from fedgraph.config import RunConfig
 from fedgraph.config.data import DataConfig
+from fedgraph.console import log
 from fedgraph.data.checks.bodies import Bodies, check_sites
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.notices import log_notices
 from fedgraph.data.partition.clients import ClientSplit, natural_order
 from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError
+from fedgraph.privacy.coverage import check_privacy, resolve_privacy
 from fedgraph.runs.assembly import Backend, Run, assemble
 from fedgraph.runs.clients import divide_all_clips
 from fedgraph.runs.configuration import resolve_config
@@ -39,8 +41,9 @@ def common_dataset(profiles: Mapping[str, Profile]) -> str:
     return names.pop() if len(names) == 1 else "folder"
 
 
-def run_from_profiles(config: RunConfig, profiles: Mapping[str, Profile]) -> Run:
-    """A new run among the sites that enrolled."""
+def run_from_profiles(config: RunConfig, profiles: Mapping[str, Profile], listed_classes: list[str]) -> Run:
+    """A new run among the sites that enrolled. `listed_classes` are those of `coordinator.yaml`."""
+    config = _with_contributors_asked_for(config, profiles)
     splits = sorted({profile.split for profile in profiles.values()})
     data = replace(
         config.data,
@@ -58,10 +61,12 @@ def run_from_profiles(config: RunConfig, profiles: Mapping[str, Profile]) -> Run
     log_notices(notices)
     description = DataDescription(
         layout=layout,
-        classes=union_of_classes(profile.classes for profile in profiles.values()),
+        classes=_classes(config, profiles, listed_classes),
         clients=_clients(config, profiles),
         synthetic=any(profile.synthetic for profile in profiles.values()),
         shared_subjects=any(profile.shared_subjects for profile in profiles.values()),
+        real_sites=True,
+        counts_withheld=config.privacy.differential,
     )
     backend = " and ".join(sorted({profile.backend for profile in profiles.values()}))
     return coordinator_run(replace(config, data=data), description, backend, _preprocess(config, profiles))
@@ -81,7 +86,9 @@ def coordinator_run(
     return run
 
 
-def plan_for(run: Run, run_id: str, settings: EnrolmentSettings, client: Client) -> Plan:
+def plan_for(
+    run: Run, run_id: str, settings: EnrolmentSettings, members: dict[str, Any], client: Client
+) -> Plan:
     """What one site is told of the run."""
     model = replace(run.config.model, init_from=None, init_client=None)
     return Plan(
@@ -92,6 +99,7 @@ def plan_for(run: Run, run_id: str, settings: EnrolmentSettings, client: Client)
         classes=run.setup.classes,
         client=asdict(client),
         pretrained=run.setup.fingerprints.get("initial model"),
+        members=members,
     )
 
 
@@ -105,6 +113,34 @@ def union_of_classes(lists: Iterable[list[str]]) -> list[str]:
         for name in classes:
             spellings.setdefault(fold(name), name)
     return [spellings[key] for key in sorted(spellings, key=natural_order)]
+
+
+def _classes(config: RunConfig, profiles: Mapping[str, Profile], listed: list[str]) -> list[str]:
+    if config.privacy.differential and listed:
+        if len({fold(name) for name in listed}) < max(len(listed), 2):
+            raise InputError("`classes` in coordinator.yaml needs two or more names, each once. Correct it.")
+        return listed
+    if not all(profile.classes for profile in profiles.values()):
+        raise InputError(
+            "Under differential privacy, sites do not tell their classes, since a class may be one person's. "
+            "List them in coordinator.yaml, as in `classes: [sit, wave]`, and serve again: the sites are "
+            "still waiting."
+        )
+    return union_of_classes(profile.classes for profile in profiles.values())
+
+
+def _with_contributors_asked_for(config: RunConfig, profiles: Mapping[str, Profile]) -> RunConfig:
+    site = max(profiles, key=lambda name: profiles[name].min_contributors)
+    least, privacy = profiles[site].min_contributors, config.privacy
+    if least <= (privacy.min_contributors or 0):
+        return config
+    log.info("'%s' asks for at least %d contributors, so privacy.min_contributors applies.", site, least)
+    if privacy.min_contributors is None and privacy.enabled:
+        # What a site asks for never lowers the run's own default.
+        least = max(least, resolve_privacy(config, _clients(config, profiles)).min_contributors or 0)
+    config = replace(config, privacy=replace(privacy, min_contributors=least))
+    check_privacy(config)
+    return config
 
 
 def _clients(config: RunConfig, profiles: Mapping[str, Profile]) -> list[Client]:

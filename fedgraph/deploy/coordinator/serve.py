@@ -25,6 +25,7 @@ from fedgraph.deploy.coordinator.resolution import (
     run_from_profiles,
 )
 from fedgraph.deploy.coordinator.runner import SitesRunner
+from fedgraph.deploy.coordinator.secure_runner import SecureSitesRunner
 from fedgraph.deploy.protocol import EnrolmentSettings
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings
 from fedgraph.errors import InputError
@@ -43,8 +44,6 @@ from fedgraph.runs.summary import RunResult
 from fedgraph.runs.warm_start import inherited_values
 from fedgraph.training.device import reproducible_torch
 
-EXCHANGES_FILE = "exchanges.jsonl"
-
 Connect = Callable[[], AbstractContextManager[Dispatcher]]
 Load = Callable[..., RunConfig]
 
@@ -56,18 +55,21 @@ class _SitesFile:
     Attributes:
         run: The run's id.
         finished: For each site, the run's `model_digest` when that site last got its final model.
+        members: The `Plan.members` of a run with secure aggregation.
     """
 
     run: str
     terms: EnrolmentSettings
     finished: dict[str, str] = field(default_factory=dict)
+    members: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
         if not folder.sites_file.exists():
             raise InputError(f"{folder.path} is not a coordinator's run. Resume it as it was started.")
         values = read_json(folder.sites_file)
-        return cls(values["run"], EnrolmentSettings(**values["terms"]), values["finished"])
+        terms = EnrolmentSettings(**values["terms"])
+        return cls(values["run"], terms, values["finished"], values.get("members", {}))
 
     def write(self, folder: RunFolder) -> None:
         write_text(folder.sites_file, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
@@ -104,8 +106,11 @@ def serve(
             quorum = _quorum(federation, len(federation.sites))
             sites_file = _SitesFile(secrets.token_hex(8), enrolment_settings(wanted))
             dispatcher = stack.enter_context(connect())
-            profiles = enrol(dispatcher, federation.sites, sites_file.terms, quorum)
-            run = run_from_profiles(load(dataset=common_dataset(profiles)), profiles)
+            profiles = enrol(
+                dispatcher, federation.sites, sites_file.terms, quorum, sites_file.run, wanted.privacy
+            )
+            sites_file.members = {site: each.member for site, each in profiles.items() if each.member}
+            run = run_from_profiles(load(dataset=common_dataset(profiles)), profiles, federation.classes)
             quorum = _quorum(federation, len(run.setup.clients))  # of those that enrolled
             folder = folder or RunFolder.create_default(_named_for_sites(wanted))
             stack.enter_context(folder.locked())
@@ -125,8 +130,9 @@ def _train(
         f"{config.method['name']} at {len(setup.clients)} sites{synthetic}, with a quorum of {quorum}\n"
         f"classes: {', '.join(setup.classes)}\nrun folder: {folder.path}"
     )
-    plans = partial(plan_for, run, sites_file.run, sites_file.terms)
-    runner = SitesRunner(dispatcher, method, setup.clients, plans, quorum, folder.path / EXCHANGES_FILE)
+    plans = partial(plan_for, run, sites_file.run, sites_file.terms, sites_file.members)
+    runner_class = SecureSitesRunner if config.privacy.secure_aggregation else SitesRunner
+    runner = runner_class(dispatcher, config, method, setup.clients, plans, quorum, folder.path)
     result = execute(run, setup.clients, runner, folder, [ReportCallback(folder.path)])
 
     last, final_digest = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
@@ -167,8 +173,8 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
         )
     if wanted.data.path is not None or wanted.workers != 1:
         raise InputError("data.path and workers do not apply: each site names its own data. Leave them out.")
-    if wanted.privacy.enabled:
-        raise InputError("Real sites do not support the privacy settings. Simulate with `fedgraph run`.")
+    if wanted.privacy.noise_from_seed:
+        raise InputError("Real sites draw their noise from a secret key. Leave out privacy.noise_from_seed.")
     check_config(wanted)
     return wanted, load
 

@@ -21,6 +21,7 @@ from cryptography.hazmat.primitives.serialization import (
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fedgraph.errors import InputError
+from fedgraph.privacy.secure_aggregation.primitives import fingerprint, identity_of
 
 _MAKE_KEY = "`fedgraph federation init SITE_FOLDER --make-key`"
 
@@ -86,7 +87,7 @@ def read_public_key(path: Path) -> bytes:
     return key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
 
 
-def check_private_key(path: Path) -> None:
+def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
     try:
         key = load_ssh_private_key(path.read_bytes(), password=None)
     except OSError as error:
@@ -97,6 +98,12 @@ def check_private_key(path: Path) -> None:
         raise InputError(
             f"{path} is no ECDSA key without a passphrase. Move it away, and make one with {_MAKE_KEY}."
         )
+    return key
+
+
+def key_fingerprint(private: Path) -> str:
+    """What other sites know this key by. It raises unless the key is usable."""
+    return fingerprint(identity_of(read_private_key(private)))
 
 
 def check_authority(path: Path) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from fedgraph.config.fields import build, setting
+from fedgraph.config.privacy import CLIP_NORMS, DELTAS, EPSILONS
 from fedgraph.errors import InputError
 from fedgraph.yaml_text import read_yaml
 
@@ -32,6 +33,30 @@ class CoordinatorSettings:
     deadline: float = setting(600.0, above=0)
     superlink_port: int = setting(8444, between=(1, 65535))
     start_proxy: bool = True
+    #: The classes of a run with differential privacy, under which sites do not tell theirs.
+    classes: list[str] = field(default_factory=list)
+
+
+def _peers_rule(privacy: "SitePrivacy") -> str | None:
+    valid = all(re.fullmatch(r"SHA256:[A-Za-z0-9+/]{43}", str(peer)) for peer in privacy.peers or ())
+    return None if valid else "a list of fingerprints, each of which is SHA256: and 43 more characters"
+
+
+@dataclass
+class SitePrivacy:
+    """The least privacy that a site accepts.
+
+    Attributes:
+        epsilon, delta, unit: Its budget of differential privacy, for all its runs together.
+        peers: The fingerprints of the other sites' keys. If there are any, a secure sum may have no others.
+    """
+
+    epsilon: float | None = setting(None, between=EPSILONS)
+    delta: float = setting(1e-5, between=DELTAS)
+    unit: str = setting("subject", choices=tuple(CLIP_NORMS))
+    secure_aggregation: bool = False
+    min_contributors: int | None = setting(None, at_least=1)
+    peers: list[str] | None = field(default=None, metadata={"rule": _peers_rule})
 
 
 @dataclass
@@ -43,6 +68,7 @@ class SiteSettings:
     address: str = ""
     #: Any of a run's `data.*` keys.
     data: dict[str, Any] = field(default_factory=dict)
+    privacy: SitePrivacy = field(default_factory=SitePrivacy)
 
 
 @dataclass(frozen=True)
@@ -115,6 +141,11 @@ class SiteFolder(PartyFolder):
     @property
     def sent_log(self) -> Path:
         return self.path / "sent.jsonl"
+
+    @property
+    def privacy(self) -> Path:
+        """Holds the site's ledger, and its secrets for noise and masks."""
+        return self.path / "privacy"
 
     @property
     def runs(self) -> Path:

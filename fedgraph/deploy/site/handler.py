@@ -11,17 +11,25 @@ import torch
 
 from fedgraph.config import RunConfig
 from fedgraph.config.fields import build
+from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.console import log
-from fedgraph.deploy.protocol import EnrolmentSettings, Plan, decode_message
+from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile, decode_message
 from fedgraph.deploy.provisioning.folders import SiteFolder
 from fedgraph.deploy.site.audit_log import log_and_encode
+from fedgraph.deploy.site.last_answer import LastAnswer
+from fedgraph.deploy.site.limits import LimitError, Limits
 from fedgraph.deploy.site.local_data import LocalData
+from fedgraph.deploy.site.masking import Masking, introduction
 from fedgraph.deploy.site.run_folder import SiteRun, initial_weights
+from fedgraph.deploy.site.withholding import public_profile, public_reply, require_covered
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.host import ClientHost
 from fedgraph.federation.payload import Payload, size_in_bytes
 from fedgraph.federation.runner import Request
 from fedgraph.ops.backend import resolve_backend
+from fedgraph.privacy.coverage import clients_of_subjects
+from fedgraph.privacy.ledger import BudgetSpentError
+from fedgraph.privacy.secure_aggregation.messages import ProtocolError
 from fedgraph.runs.assembly import Backend, assemble
 from fedgraph.runs.clients import own_classes
 from fedgraph.runs.folder import RunFolder
@@ -30,6 +38,8 @@ from fedgraph.training.allocator import retained_heap
 from fedgraph.training.device import reproducible_torch, resolve_device
 from fedgraph.training.model_pool import ModelPool
 from fedgraph.version import __version__
+
+_LAST_ANSWER_FILE = "last-answer.safetensors"
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class _ActiveRun:
     config: RunConfig
     host: ClientHost
     run: SiteRun
+    masking: Masking | None
 
 
 class Site:
@@ -69,6 +80,7 @@ class Site:
         self.outcome: RunFolder | InputError | None = None
         self._folder, self._options, self._name = folder, options, folder.settings.name
         self._device = resolve_device(options.device)
+        self._limits = Limits(folder, set(options.data))
         self._active: _ActiveRun | None = None
         self._loaded: tuple[EnrolmentSettings, LocalData] | None = None
 
@@ -78,7 +90,13 @@ class Site:
         try:
             answer = self._handle(message, about)
         except InputError as error:
-            self.outcome, answer = error, {"failure": "input"}
+            self.outcome, answer = error, {"failure": "limits" if isinstance(error, LimitError) else "input"}
+        except BudgetSpentError as error:
+            log.warning("%s It does not train, and waits for the run's final model.", error)
+            answer = {"failure": "budget"}
+        except ProtocolError as error:
+            log.warning("This site refuses a request, since %s.", error)
+            answer = {"failure": "refused"}
         except RunError as error:
             log.warning("%s", error)
             answer = {"failure": "training"}
@@ -100,22 +118,67 @@ class Site:
             self.outcome = InputError(message["reason"])
             return {}
         if message["kind"] == "enrol":
-            settings = EnrolmentSettings(**message["terms"])
-            backend = resolve_backend(self._options.backend or settings.backend, self._device)
-            return {"profile": vars(self._local_data(settings).profile(backend))}
+            return {"profile": vars(self._profile(message))}
 
         plan = Plan(**message["plan"])
         about["run"] = plan.run
         if self._active is None or self._active.plan != plan:
             self._active = self._load_run(plan, message["pretrained"])
+        active, masking = self._active, self._active.masking
         if message["kind"] == "finish":
-            self.outcome = self._active.run.folder
+            self._limits.log_spending()
+            self.outcome = active.run.folder
             return {}
-        request = Request(**message["request"])
-        about["round"] = request.round_number
-        return self._serve(self._active, request, started)
+        if masking and "request" not in message:
+            answer = masking.step(message)
+        else:
+            request = Request(**message["request"])
+            about["round"] = request.round_number
+            roster = masking.roster_for(request, message) if masking else None
+            answer = self._serve_once(active, request)
+            answer = masking.masked(request, roster, answer) if masking else answer
+        answer |= masking.offers(message) if masking else {}
+        # The time of the work follows from the number of clips.
+        return answer | {"seconds": 0.0 if active.config.privacy.differential else time.monotonic() - started}
 
-    def _serve(self, active: _ActiveRun, request: Request, started: float) -> Payload:
+    def _profile(self, message: Payload) -> Profile:
+        settings, privacy = EnrolmentSettings(**message["terms"]), build(PrivacyConfig, message["privacy"])
+        self._limits.check_enrolment(message["run"], privacy, settings)
+        backend = resolve_backend(self._options.backend or settings.backend, self._device)
+        local = self._local_data(settings)
+        profile = replace(
+            local.profile(backend),
+            min_contributors=self._folder.settings.privacy.min_contributors or 0,
+            member=introduction(self._folder, message["run"]) if privacy.secure_aggregation else None,
+        )
+        if privacy.differential:
+            return public_profile(profile, RunConfig(data=local.data.config, privacy=privacy))
+        return profile
+
+    def _serve_once(self, active: _ActiveRun, request: Request) -> Payload:
+        privacy = active.config.privacy
+        if privacy.differential:
+            require_covered(request, active.config, self._name)
+        if privacy.differential and request.kind == "score":
+            return self._score_in_secret(active, request)
+        if request.kind != "train" or not (privacy.differential or privacy.secure_aggregation):
+            return self._serve(active, request)
+        last = LastAnswer(active.run.folder.path / _LAST_ANSWER_FILE)
+        if (answer := last.to(active.plan, request)) is None:
+            last.keep(active.plan, request, answer := self._serve(active, request))
+        return answer
+
+    def _score_in_secret(self, active: _ActiveRun, request: Request) -> Payload:
+        """One test clip can make scoring fail, so the answer is the same whether or not it does."""
+        own = replace(request, state=active.run.states.get(request.state.get("name", "")))
+        try:
+            self._serve(active, request)
+        except Exception:
+            log.warning("This site could not score its model.\n%s", traceback.format_exc())
+        return {"reply": public_reply(own, {}), "record": {}, "state": None}
+
+    def _serve(self, active: _ActiveRun, request: Request) -> Payload:
+        started, differential = time.monotonic(), active.config.privacy.differential
         accepted = request.state.get("name", "")
         own = replace(request, state=active.run.states.get(accepted), attention=request.final)
         with reproducible_torch(active.config.threads or 1), retained_heap():
@@ -123,7 +186,7 @@ class Site:
         state = response.state
         name = None if state is None else active.run.states.put(state, request.round_number, accepted)
         # The attention map comes from a handful of clips, and a record may hold APFL's α. Both stay here.
-        reply = dict(response.reply)
+        reply = public_reply(own, response.reply) if differential else dict(response.reply)
         if request.kind == "score":
             reply.pop("attention", None)
         record = {key: value for key, value in response.record.items() if key == "loss"}
@@ -132,7 +195,7 @@ class Site:
         if request.kind == "train":
             loss = f", training loss {record['loss']:.3f}" if record else ""
             log.info("Round %d/%d%s", request.round_number, active.config.train.rounds, loss)
-        return {"reply": reply, "record": record, "state": name, "seconds": time.monotonic() - started}
+        return {"reply": reply, "record": {} if differential else record, "state": name}
 
     def _local_data(self, settings: EnrolmentSettings) -> LocalData:
         if self._loaded is None or self._loaded[0] != settings:
@@ -141,8 +204,8 @@ class Site:
 
     def _load_run(self, plan: Plan, sent: Payload | None) -> _ActiveRun:
         options, planned = self._options, build(RunConfig, plan.config)
-        if planned.privacy.enabled:
-            raise InputError("The run has privacy settings, which this site does not support.")
+        self._limits.check_run(plan, planned.privacy)
+        masking = Masking(self._folder, plan) if planned.privacy.secure_aggregation else None
         local = self._local_data(EnrolmentSettings(**plan.terms))
         config = replace(
             planned,
@@ -166,19 +229,21 @@ class Site:
             bodies=local.bodies,
             duplicates=local.data.duplicates.tolist(),
             warnings=local.data.notices,
+            real_sites=True,
         )
         path = options.out or self._folder.runs / _folder_name(config, plan)
         pretrained = None if plan.pretrained is None else initial_weights(path, plan.pretrained, sent)
-        run = assemble(
-            config, description, Backend.on(self._device, config.backend, config.precision), pretrained
-        )
+        backend = Backend.on(self._device, config.backend, config.precision)
+        noise, subjects = self._limits.noise_for(plan, config), clients_of_subjects(config.privacy, [data])
+        run = assemble(config, description, backend, pretrained, noise, subjects)
         site_run = SiteRun(path, run.config, run.setup, sent)
         log.info(
             f"{config.method['name']}, with {data.client.train_clips} training and {data.client.test_clips} "
             f"test clips of this site\nbackend: {run.setup.backend}\nrun folder: {path}"
         )
+        self._limits.log_spending()
         host = ClientHost(run.method, ModelPool(run.method.task, self._device, config.precision), [data])
-        return _ActiveRun(plan, config, host, site_run)
+        return _ActiveRun(plan, config, host, site_run, masking)
 
 
 def _folder_name(config: RunConfig, plan: Plan) -> str:

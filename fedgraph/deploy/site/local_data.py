@@ -16,7 +16,7 @@ from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.deploy.coordinator.enrolment import layout_difference
 from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError, unknown_name
-from fedgraph.runs.clients import client_data, divide_clips
+from fedgraph.runs.clients import ClientClips, client_data, divide_clips
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client, ClientData
 
@@ -89,13 +89,18 @@ class LocalData:
                 f"The coordinator knows this site's key as '{planned.name}', but site.yaml says "
                 f"'{self.split.name}'. Correct that name, or ask the coordinator to check its keys folder."
             )
-        clips = divide_clips(config, self.split, planned.index)
-        changes = [f"has the new class '{name}'" for name in self.data.classes if fold(name) not in classes]
-        changes += [
-            f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"
-            for key, count in asdict(clips.client).items()
-            if count != plan.client[key]
-        ]
+        unknown = [name for name in self.data.classes if fold(name) not in classes]
+        if config.privacy.differential:
+            # The plan has no counts, and a refusal would tell the coordinator of a class.
+            clips, changes = self._clips_without(unknown, config, planned.index), []
+        else:
+            clips = divide_clips(config, self.split, planned.index)
+            changes = [f"has the new class '{name}'" for name in unknown]
+            changes += [
+                f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"
+                for key, count in asdict(clips.client).items()
+                if count != plan.client[key]
+            ]
         if difference := layout_difference(self.data.layout, Layout.from_dict(plan.layout)):
             changes.append(difference)
         if changes:
@@ -103,7 +108,24 @@ class LocalData:
                 f"This site's data is not what it began the run with: it {changes[0]}. "
                 "Join with the same data and options as before."
             )
-        numbers = [classes.index(fold(name)) for name in self.data.classes]
+        numbers = [0 if name in unknown else classes.index(fold(name)) for name in self.data.classes]
         store = copy.copy(self.data.store)
         store.classes, store.labels = plan.classes, np.array(numbers, dtype=np.int64)[store.labels]
         return client_data(config, store, [clips])[0]
+
+    def _clips_without(self, classes: list[str], config: RunConfig, index: int) -> ClientClips:
+        dropped = np.isin(self.data.store.labels, [self.data.classes.index(name) for name in classes])
+        train, test = (clips[~dropped[clips]] for clips in (self.split.train, self.split.test))
+        if count := len(self.split.train) + len(self.split.test) - len(train) - len(test):
+            log.warning(
+                "%d clips of this site are left out, since the run's classes do not include %s. The "
+                "coordinator is not told, and lists the classes in its coordinator.yaml.",
+                count,
+                ", ".join(f"'{name}'" for name in classes),
+            )
+        clips = divide_clips(config, ClientSplit(self.split.name, train, test), index)
+        if self.split.name in config.federation.unseen:
+            return clips
+        # With no training clips a site still answers, with noise alone, and must not train on a support set.
+        client = replace(clips.client, test_clips=len(test))
+        return ClientClips(client, clips.train, np.sort(test), test[:0])
