@@ -183,9 +183,14 @@ class Panels {
 template <class E>
 void add_column_sums(Matrix<E> source, Real<E>* sums) {
   for_each_vector<E>(source.columns, [&](Index column, auto count) {
-    Vector<E> sum{};
-    for (Index row = 0; row < source.rows; ++row) sum += load(source.row(row) + column, count);
-    store(sums + column, sum + load(sums + column, count), count);
+    Vector<E> parts[4] = {};  // several hide the latency of an addition
+    Index row = 0;
+    while (row + 4 <= source.rows) {
+      FEDGRAPH_UNROLL
+      for (Vector<E>& part : parts) part += load(source.row(row++) + column, count);
+    }
+    for (; row < source.rows; ++row) parts[0] += load(source.row(row) + column, count);
+    store(sums + column, (parts[0] + parts[1]) + (parts[2] + parts[3]) + load(sums + column, count), count);
   });
 }
 

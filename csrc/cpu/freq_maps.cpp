@@ -130,6 +130,7 @@ void rank_one_backward(const RankOneMaps<T>& maps, const T* grad_out, T* grad_ro
       }
       for (Index j = 0; j < maps.maps; ++j) {
         map.compute(group, j);
+        // `grad_shares` has the softmax's denominator in it, so that the powers need none.
         T *const grad_shares = shares.zeros(N * pitch), *const column_sums = columns.zeros(pitch);
         map.for_each_mixture(j, [&](Index i, const T* weights) {
           for (Index u = 0; u < N; ++u)

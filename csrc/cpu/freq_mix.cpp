@@ -5,112 +5,14 @@
 #include <vector>
 
 #include "frames.h"
-#include "freq.h"
-#include "planes.h"
-#include "threads.h"
+#include "freq_graphs.h"
+#include "freq_values.h"
 
 namespace fedgraph::cpu {
 namespace {
 
 // The nodes that are summed in one go for the weight's gradient.
 constexpr Index kGradientNodes = 128;
-
-// Orders the channels by part and then by group, and the values by part, group, subset and channel.
-struct ChannelOrder {
-  // Channels of one part that share a graph. `first` counts from the part's start.
-  struct Run {
-    Index group, first, size;
-  };
-
-  ChannelOrder(Index channels, Index subsets, Index parts, Index groups)
-      : part_size(channels / parts), part_rows(subsets * part_size), runs(parts), plane(channels) {
-    for (Index part = 0; part < parts; ++part) {
-      for (Index group = 0, first = 0; group < groups; ++group) {
-        std::vector<Index> members;
-        for (Index c = part * part_size; c < (part + 1) * part_size; ++c) {
-          if (c % groups == group) members.push_back(c);
-        }
-        if (members.empty()) continue;
-        runs[part].push_back({group, first, Index(members.size())});
-        for (const Index c : members) plane[c] = part * part_size + first++;
-        for (Index k = 0; k < subsets; ++k) {
-          for (const Index c : members) weight_row.push_back(k * channels + c);
-        }
-      }
-    }
-  }
-
-  const Index part_size, part_rows;
-  std::vector<std::vector<Run>> runs;
-  std::vector<Index> plane;       // of each channel
-  std::vector<Index> weight_row;  // of each plane of values
-};
-
-template <class E>
-Matrix<E> nodes_of(Activations<const E> activations, Index sequence) {
-  const Index channels = activations.channels;
-  return {activations.frame(sequence, 0), activations.frames * activations.joints, channels, channels};
-}
-
-// What all threads share: the order, and the weight in that order with the bias as its last column.
-template <class E>
-struct Plan : ChannelOrder {
-  Plan(const ChannelMix<E>& mix, Pass pass)
-      : ChannelOrder(mix.channels, mix.subsets, mix.parts, mix.groups),
-        depth(mix.x.channels + 1),
-        weight(weight_row.size() * depth) {
-    Real<E>* target = weight.data();
-    for (const Index row : weight_row) {
-      target = std::copy_n(mix.weight + row * mix.x.channels, mix.x.channels, target);
-      *target++ = mix.bias[row];
-    }
-    if (pass == Pass::forward) return;
-    const Index inputs = mix.x.channels;
-    target = transposed.reserve(weight_row.size() * inputs);
-    for (Index part = 0; part < mix.parts; ++part, target += inputs * part_rows) {
-      to_planes(Matrix<Real<E>>{weight.data() + part * part_rows * depth, part_rows, inputs, depth},
-                [&](Index input, Index row) { return target + input * part_rows + row; });
-    }
-  }
-
-  const Index depth;
-  Buffer<Real<E>> weight;
-  Buffer<Real<E>> transposed;  // [I, x.channels, a part's rows], for the backward pass
-};
-
-// Computes a sequence's values, one part at a time.
-template <class E>
-class Projection {
-  using T = Real<E>;
-  static constexpr Index kWidth = kTileVectors * kLanes<E>;
-
- public:
-  Projection(const ChannelMix<E>& mix, const Plan<E>& plan) : mix_(mix), plan_(plan) {}
-
-  void start(Index sequence) {
-    if (!inputs_.data()) {
-      // The last plane stays at one, for the bias.
-      const Index size = round_up(mix_.nodes(), kWidth) * plan_.depth;
-      std::fill_n(inputs_.reserve(size), size, 1);
-    }
-    to_planes(nodes_of(mix_.x, sequence),
-              [inputs = inputs_.data(), depth = plan_.depth](Index c, Index node) {
-                return inputs + (node / kWidth * depth + c) * kWidth + node % kWidth;
-              });
-  }
-
-  void project(Index part, T* values) const {
-    const Index depth = plan_.depth;
-    multiply(plan_.part_rows, {depth},
-             Left<T>{plan_.weight.data() + part * plan_.part_rows * depth, depth, 1},
-             Right<T>{inputs_.data(), mix_.nodes(), kWidth, depth * kWidth}, values, mix_.nodes());
-  }
-
- private:
-  const ChannelMix<E>& mix_;
-  const Plan<E>& plan_;
-  Buffer<T> inputs_;
-};
 
 // gate[c] = 1 + σ(a₀ μ[c − 1] + a₁ μ[c] + a₂ μ[c + 1]), for the channels' means μ.
 template <class T>
@@ -146,58 +48,6 @@ class Gate {
   const T* taps_;
   std::vector<T> means_, sigmoids_;  // the means have a zero at either end
 };
-
-// The graphs of all subsets, one below the other, as a right factor. They are `stride` apart in `graphs`.
-template <class T>
-class SubsetGraphs {
- public:
-  SubsetGraphs(Index subsets, Index joints)
-      : subsets_(subsets), joints_(joints), panels_(subsets * joints, joints) {
-    panels_.put_zeros(0, subsets * joints);
-  }
-
-  void put(const T* graphs, Index stride, Pass pass) {
-    for (Index k = 0, N = joints_; k < subsets_; ++k) {
-      const Matrix<T> graph{graphs + k * stride, N, N, N};
-      pass == Pass::forward ? panels_.put(k * N, graph) : panels_.put_transposed(k * N, graph);
-    }
-  }
-
-  // out = Σ_k left's segment k · (graph k + other's graph k), over these subsets. The rows of `out` have no
-  // gaps, but whole vectors are written: what passes a row's end is overwritten, or passes the end of `out`.
-  void aggregate(Index rows, Left<T> left, const SubsetGraphs& other, Range subsets, T* out) {
-    const Index N = joints_, width = panel_width<T>(N), size = subsets.size() * N * width;
-    T* const sum = sum_.reserve(size);
-    for (Index column = (N - 1) / width * width; column >= 0; column -= width) {
-      const Right<T> own = panels_.right().panel_at(column).skip(subsets.first * N);
-      const T* const others = other.panels_.right().panel_at(column).skip(subsets.first * N).data;
-      for (Index at = 0; at < size; at += kLanes<T>) store(sum + at, load(own.data + at) + load(others + at));
-      const Right<T> graphs{sum, round_up(own.columns, kLanes<T>), width, 0, N};
-      multiply(rows, {N, subsets.size()}, left, graphs, out + column, N);
-    }
-  }
-
- private:
-  Index subsets_, joints_;
-  Panels<T> panels_;
-  Buffer<T> sum_;
-};
-
-template <class E>
-std::vector<SubsetGraphs<Real<E>>> priors_by_group(const ChannelMix<E>& mix, Pass pass) {
-  std::vector<SubsetGraphs<Real<E>>> priors;
-  for (Index group = 0; group < mix.groups; ++group) {
-    priors.emplace_back(mix.subsets, mix.x.joints)
-        .put(mix.prior + group * mix.pairs(), mix.groups * mix.pairs(), pass);
-  }
-  return priors;
-}
-
-// Where the first subset's graph for a part starts in `dynamic`.
-template <class E>
-Index dynamic_offset(const ChannelMix<E>& mix, Index sequence, Index part) {
-  return (sequence * mix.subsets * mix.parts + part) * mix.pairs();
-}
 
 // One thread's backward pass.
 template <class E>

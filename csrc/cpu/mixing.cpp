@@ -1,5 +1,7 @@
 #include "mixing.h"
 
+#include "planes.h"
+
 namespace fedgraph::cpu {
 namespace {
 
@@ -219,12 +221,11 @@ void GraphGradient<E>::sum_over_frames(Index sequence, Range heads, Scratch& scr
     }
   });
 
-  Real<E>* target = grad_graph + (sequence * window.heads + heads.first) * window.graph_size();
-  for (const Real<E>* sum = sums; sum < sums + heads.size() * window.graph_size();
-       sum += window.graph_size()) {
-    for (Index source = 0; source < window.sources(); ++source) {
-      for (Index v = 0; v < N; ++v) *target++ = sum[v * window.sources() + source];
-    }
+  const Index size = window.graph_size();
+  for (Index head = heads.first; head < heads.last; ++head) {
+    Real<E>* const target = grad_graph + (sequence * window.heads + head) * size;
+    to_planes(Matrix<Real<E>>{sums + (head - heads.first) * size, N, window.sources(), window.sources()},
+              [=](Index source, Index v) { return target + source * N + v; });
   }
 }
 
