@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import torch
 
+from fedgraph.nn.selfcheck import largest_block_error
 from fedgraph.ops import gpu_selection, selfcheck
 from fedgraph.ops.attention import trial
 from fedgraph.ops.build import loader, toolchain
@@ -83,6 +84,8 @@ def _check(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
     failure = None
     try:
         error = selfcheck.largest_error(device, dtype)
+        if (device.type, dtype) == ("cpu", torch.float32):
+            error = max(error, largest_block_error())
     except RuntimeError as raised:
         error, failure = math.inf, str(raised)
     tolerance = trial.tolerance(device, dtype)

@@ -1,4 +1,4 @@
-"""Checks every kernel of a device against its reference, for `fedgraph doctor`."""
+"""Checks every operator's kernel on a device against its reference, for `fedgraph doctor`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from fedgraph.errors import InputError
-from fedgraph.nn import FrequencyAttention, STGATConv
+from fedgraph.nn import FrequencyAttention, STGATConv, residual_block
 from fedgraph.nn.freqmix_block import FreqMixBlock
+from fedgraph.nn.selfcheck import largest_block_error
 from fedgraph.nn.stgat_block import STGATBlock
 from tests.models.clips import chain
 
@@ -151,3 +152,10 @@ def test_wrong_arguments_are_refused(case):
     block.attention_norm.weight = nn.Parameter(torch.ones(3, dtype=x.dtype))
     with pytest.raises(ValueError, match="do not fit"):
         block(x)
+
+
+def test_the_self_check_notices_a_wrong_kernel(monkeypatch):
+    assert largest_block_error() < 1e-5
+    kernel = residual_block.cpu_block
+    monkeypatch.setattr(residual_block, "cpu_block", lambda *arguments: 1.01 * kernel(*arguments))
+    assert largest_block_error() > 1e-3
