@@ -46,9 +46,15 @@ def load_predictor(run: Path, client: str | None, backend: str, threads: int | N
     if predictor.synthetic:
         log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
     if not predictor.calibrated:
+        remedy = (
+            "Only the clients that trained have one. Name one with --client, or use a site's folder."
+            if predictor.run.config.federation.calibrate
+            else "To get one, train again with --set federation.calibrate=true."
+        )
         log.warning(
             "This model has no calibration, so its probabilities are raw and it cannot tell when a clip is "
-            "unknown. To get one, train again with --set federation.calibrate=true."
+            "unknown. %s",
+            remedy,
         )
     return predictor
 
