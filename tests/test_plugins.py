@@ -13,6 +13,7 @@ import pytest
 import fedgraph
 from examples.plugins import ClippedFedAvg, FedAvgM, PoseGCN
 from fedgraph.methods import FedAvg
+from fedgraph.plugins import import_class
 from tests.conftest import ROOT
 from tests.federation.toy import assert_differ, assert_same, simulate
 from tests.runs.quick import QUICK_FLAGS, quick_run
@@ -109,3 +110,16 @@ def test_a_faulty_plug_in_is_refused_with_the_remedy(cli, tmp_path, monkeypatch,
     result = cli("run", *(word for pair in options.items() for word in pair))
     assert result.returncode == 2
     assert message in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("with_init", [False, True])
+def test_the_current_folder_wins_over_an_installed_package_of_its_name(tmp_path, monkeypatch, with_init):
+    name = f"shadowed_{with_init}"
+    for place in ("installed", "here"):
+        (tmp_path / place / name).mkdir(parents=True)
+        if with_init or place == "installed":
+            (tmp_path / place / name / "__init__.py").touch()
+    (tmp_path / "here" / name / "mine.py").write_text("class Mine(dict): pass")
+    monkeypatch.syspath_prepend(tmp_path / "installed")
+    monkeypatch.chdir(tmp_path / "here")
+    assert import_class(f"{name}.mine:Mine", dict).__name__ == "Mine"
