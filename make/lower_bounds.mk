@@ -4,7 +4,8 @@ LOWER_VENV := .venv-lower-bounds
 LOWER_PYTHON ?= python3.11
 # Between them, these use every dependency, and every operator on the CPU and on the shim.
 LOWER_TESTS := tests/ops/attention tests/ops/dense tests/ops/frequency tests/gpu/test_kernels.py \
-	tests/test_text.py tests/config tests/data/datasets/folder/test_workbook.py \
+	tests/test_text.py tests/privacy/test_accounting.py tests/audit/test_rates.py \
+	tests/config tests/data/datasets/folder/test_workbook.py \
 	tests/cli/test_run.py tests/cli/test_data_download.py \
 	tests/cli/test_data_show.py tests/data/formats tests/methods/cf_stgat tests/methods/test_fedclar.py \
 	tests/nn/test_sparse_stgat_conv.py tests/comparison/test_formats.py tests/report/test_page.py \

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from fedgraph.cli import (
+    audit,
     bench,
     compare,
     data_download,
@@ -39,6 +40,7 @@ app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("predict")(predict.command)
 app.command("episodes")(episodes.command)
+app.command("audit")(audit.command)
 app.command("bench")(bench.command)
 app.command("doctor")(doctor.command)
 
