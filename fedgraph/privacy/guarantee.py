@@ -81,8 +81,8 @@ def _guarantee(config: RunConfig, real_sites: bool) -> list[str]:
 
 def _not_covered(real_sites: bool, pretrained: bool) -> list[str]:
     sentences = [
-        "Not covered are the class names, the joints, the time that a site took, and each site's own run "
-        "folder with its personal model."
+        "Not covered are the joints, who is held out for testing, the time that a site took, whether it "
+        "failed, and each site's own run folder with its personal model."
         if real_sites
         else "This was a simulation, so the rest of the run folder and this run's scores, counts and "
         "personal models are exact and not covered. The class names, and which client has or holds out "
