@@ -214,3 +214,36 @@ def test_the_others_go_on_when_a_site_leaves(tmp_path, recordings, cli):
     assert lines_of(deployment.out / "metrics.jsonl")[1]["absent"] == ["north"]
     (run,) = SiteFolder(tmp_path / "ward9").runs.iterdir()
     assert cli("predict", run, recordings / "ward9" / f"{SECRET}-0.npy").returncode == 0
+
+
+def test_two_sites_share_the_noise_of_a_secure_sum(tmp_path, recordings):
+    from fedgraph.deploy.provisioning.credentials import key_fingerprint
+
+    with Deployment(tmp_path, recordings, ["north", "ward9"]) as deployment:
+        for path, old, new in (
+            (deployment.coordinator.settings_file, "classes: []", "classes: [clap, sit, wave]"),
+            (tmp_path / "north" / "site.yaml", "epsilon: null", "epsilon: 8"),
+            (
+                tmp_path / "north" / "site.yaml",
+                "peers:\n",
+                f"peers:\n  - {key_fingerprint(tmp_path / 'ward9' / 'site.key')}\n",
+            ),
+        ):
+            path.write_text(path.read_text().replace(old, new))
+        privacy = [
+            f"--set=privacy.{each}" for each in ("epsilon=8", "secure_aggregation=true", "min_contributors=2")
+        ]
+        parties = [
+            deployment.serve("fedavg", "--rounds", 1, *privacy),
+            *map(deployment.join, ("north", "ward9")),
+        ]
+        wait_until(lambda: parties[0].poll() is not None or any(party.poll() for party in parties))
+        assert [party.wait(300) for party in parties] == [0] * len(parties)
+    assert [line["kind"] for line in lines_of(deployment.out / "exchanges.jsonl")] == [
+        "keys",
+        "train",
+        "reveal",
+        "score",
+    ]
+    assert lines_of(deployment.out / "metrics.jsonl")[0]["absent"] == []
+    assert "ε = 8.00 of 8 is spent" in deployment.output("north")
