@@ -81,3 +81,9 @@ def test_the_fit_changes_no_weight_and_sees_no_test_clip(cli, clinic, tmp_path):
     (row,) = json.loads(result.stdout)
     assert (row["known"], row["calibrated"], plain.summary["unknown_share"]) == (None, False, None)
     assert "no calibration" in result.stderr
+
+
+def test_one_more_round_gives_an_uncalibrated_run_its_fit(clinic, tmp_path):
+    run = quick_run(tmp_path, dataset="folder", data=clinic, layout="ntu25", backend="reference").path
+    fedgraph.run(out=run, resume=True, rounds=2, settings={"federation.calibrate": True})
+    assert fedgraph.load(run)(CLIP[:1]).known is False
