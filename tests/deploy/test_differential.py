@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from fedgraph.audit.membership import audit
 from fedgraph.cli.results import print_result
 from fedgraph.deploy.protocol import encode_message
 from fedgraph.deploy.provisioning.credentials import key_fingerprint
@@ -116,6 +117,15 @@ def test_figures_are_at_the_sites_alone(finished, capsys):
     own = finish_site(finished.sites["north"]).summary
     assert (own["clients"][0]["train_clips"], own["accuracy"]["mean"] is None) == (6, False)
     assert SECRET not in (finished.folder / "north" / "sent.jsonl").read_text()
+
+
+def test_a_site_can_audit_its_model_and_the_coordinator_cannot(finished):
+    result = audit(SavedRun(finish_site(finished.sites["north"]).path))
+    # The site's model is personal, so the guarantee sets no limit for it.
+    assert (result["model"], result["auc_limit"]) == ("each client", None)
+    assert min(result["members"], result["non_members"]) > 0
+    with pytest.raises(InputError, match="Audit a site's run folder"):
+        audit(SavedRun(finished.result.path))
 
 
 @pytest.mark.slow

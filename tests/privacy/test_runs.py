@@ -6,6 +6,7 @@ import yaml
 from fedgraph.config import load_config
 from fedgraph.runs.configuration import resolve_config
 from fedgraph.runs.progress import ProgressCallback
+from fedgraph.runs.saved_run import SavedRun
 from fedgraph.training.client import Client
 from tests.privacy.toy import accepted
 from tests.runs.toy import ROUNDS, result_of, summary_of
@@ -65,6 +66,8 @@ def test_epsilon_is_all_that_a_user_writes(cli, recordings, tmp_path):
         assert "Each person is protected by differential privacy with ε = 8" in text
         assert "at most 26%" in text
     assert not [*tmp_path.rglob("*.key")]
+    assert SavedRun(tmp_path).calibration() is None
+    assert SavedRun(tmp_path).calibration("north") is not None
     stored = yaml.safe_load((tmp_path / "config.yaml").read_text())["privacy"]
     assert (stored["clip_norm"], stored["min_contributors"]) == (0.01, 3)
     assert "would exceed" in cli("run", "--resume", "--rounds=21", "--out", tmp_path).stderr
