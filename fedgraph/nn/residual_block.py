@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fedgraph.nn.norm import BatchNormAct
 from fedgraph.ops.backend import runs_fused_on_cpu
 from fedgraph.ops.cpu_block import BlockCall, BlockKernel, cpu_block
+from fedgraph.ops.dense.settings import NormSettings
 
 
 class ResidualBlock(nn.Module):
@@ -41,7 +42,7 @@ class ResidualBlock(nn.Module):
         if not (self._unchanged(layers) and self._fits(counts, activations, parameters)):
             return self.layer_by_layer(counts, *activations)
         norms = [layer.settings(counts) for layer in layers if isinstance(layer, BatchNormAct)]
-        call = BlockCall(self._kernel, constants, norms, partial(self._reference, self.training, counts))
+        call = BlockCall(self._kernel, constants, norms, partial(self._reference, norms))
         return cpu_block(call, activations, parameters)
 
     def _layers(self) -> list[nn.Module]:
@@ -70,17 +71,17 @@ class ResidualBlock(nn.Module):
         )
 
     def _reference(
-        self,
-        training: bool,
-        counts: Tensor | None,
-        activations: Sequence[Tensor],
-        parameters: Sequence[Tensor],
+        self, norms: Sequence[NormSettings], activations: Sequence[Tensor], parameters: Sequence[Tensor]
     ) -> Tensor:
-        """`layer_by_layer` of a copy that has this mode and these parameters, and statistics of its own."""
-        twin, given = deepcopy(self).train(training), iter(parameters)
+        """`layer_by_layer` of a copy with the call's mode and tensors, which the block may no longer have."""
+        twin = deepcopy(self, {id(value): value for value in self.parameters()}).train(norms[0].training)
+        given, settings = iter(parameters), iter(norms)
         for layer in twin._layers():
             layer._parameters.update({name: cast(nn.Parameter, next(given)) for name in layer._parameters})
-        return twin.layer_by_layer(counts, *activations)
+            if isinstance(layer, BatchNormAct):
+                norm = next(settings)
+                layer.running_mean, layer.running_var = norm.running_mean.clone(), norm.running_var.clone()
+        return twin.layer_by_layer(norms[0].counts, *activations)
 
 
 def _has_hooks(layer: nn.Module) -> bool:

@@ -108,6 +108,17 @@ def test_a_second_derivative_uses_the_first_mode_and_moves_no_statistics(case):
     torch.testing.assert_close(second_derivative(*build(case)), second_derivative(*build(case, "reference")))
 
 
+@each_kind
+def test_a_second_derivative_uses_the_statistics_of_a_functional_call(case):
+    def second_derivative(block, x):
+        state = {name: 2 * tensor for name, tensor in block.state_dict().items()}
+        y = torch.func.functional_call(block.eval(), state, x.requires_grad_())
+        (first,) = torch.autograd.grad(y.sin().sum(), x, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), x)
+
+    torch.testing.assert_close(second_derivative(*build(case)), second_derivative(*build(case, "reference")))
+
+
 def hook(block):
     block.attention_norm.register_forward_hook(lambda module, inputs, output: 2 * output)
 
