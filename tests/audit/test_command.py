@@ -44,6 +44,7 @@ def test_a_model_that_learned_by_heart_is_found_out(cli, trained):
     assert "too few subjects" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_private_model_is_not(cli, trained):
     run = trained("apfl", "--set=privacy.epsilon=0.5")
     result = json.loads(cli("audit", run, "--json").stdout)
@@ -54,6 +55,7 @@ def test_a_private_model_is_not(cli, trained):
     assert (personal["members"], personal["non_members"], personal["auc_limit"]) == (8, 6, None)
 
 
+@pytest.mark.slow
 def test_without_a_general_model_each_clients_own_is_audited_wherever_the_data_now_is(
     cli, trained, strangers, tmp_path
 ):
@@ -65,6 +67,7 @@ def test_without_a_general_model_each_clients_own_is_audited_wherever_the_data_n
     assert "does not hold the clips" in cli("audit", run, "--data", moved).stderr
 
 
+@pytest.mark.slow
 def test_a_run_that_held_nobody_out_is_refused(cli, trained, strangers, tmp_path):
     data = shutil.copytree(strangers, tmp_path / "data")
     rows = [

@@ -61,6 +61,7 @@ def test_a_cluster_of_one_is_named_or_left_out(caplog):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings"), [("fedclar", {"cluster_round": 1}), ("cf-stgat", {"interval": 1})]
 )

@@ -7,10 +7,10 @@ from fedgraph.privacy.fixed_point import MOST_TERMS, from_fixed, to_fixed
 from fedgraph.privacy.fixed_point_sums import FixedPointSums
 from fedgraph.privacy.wrapper import VECTOR
 from tests.federation.toy import distance, toy_clients, toy_task
-from tests.privacy.toy import accepted, plain, private, run
+from tests.privacy.toy import accepted, plain, private, quick_for, run
 
 
-@pytest.mark.parametrize("name", accepted(secure_aggregation=True))
+@pytest.mark.parametrize("name", quick_for({"fedavg", "fednova"}, accepted(secure_aggregation=True)))
 def test_the_result_is_the_methods_own_but_for_rounding(name):
     # Each takes three steps, so that the mean of batch norm's counters is also their maximum.
     task, clients = toy_task(rounds=2), toy_clients(10, 11, 13)

@@ -95,6 +95,7 @@ def test_a_resumed_run_repeats_its_noise(here, tmp_path, monkeypatch):
     assert result_of(tmp_path / "resumed") == result_of(tmp_path / "whole")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("from_seed", [False, True])
 def test_the_seed_gives_the_noise_only_if_asked_and_the_run_then_says_so(
     here, tmp_path, monkeypatch, from_seed

@@ -16,10 +16,10 @@ from fedgraph.training.task import Task
 from tests.federation.toy import RECIPE, toy_task, toy_trainer
 from tests.privacy.canaries import measured_epsilon
 from tests.privacy.checks import check_sensitivity, extreme_people
-from tests.privacy.toy import accepted, client_of, person, private
+from tests.privacy.toy import accepted, client_of, person, private, quick_for
 
 
-@pytest.mark.parametrize("name", accepted(epsilon=8))
+@pytest.mark.parametrize("name", quick_for({"fedavg", "moon"}, accepted(epsilon=8)))
 def test_one_subject(name):
     # A single clip is too few for the toy model's batch norm, so that subject's training fails.
     extras = [*extreme_people(6).values(), person(9, clips=1), person(9, clips=24)]
@@ -27,12 +27,13 @@ def test_one_subject(name):
     assert moved == pytest.approx(0 if name == "local" else 1, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", accepted(epsilon=8, unit="clip"))
+@pytest.mark.parametrize("name", quick_for({"fedavg"}, accepted(epsilon=8, unit="clip")))
 def test_one_clip(name):
     moved = check_sensitivity(private(name, toy_task(dropout=0.2), unit="clip"), extreme_people(1).values())
     assert moved == pytest.approx(0 if name == "local" else 1, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "train",
     [

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from torch_geometric.data import Data
 
@@ -84,3 +85,8 @@ def run(method, clients, minimum=None, tamper=lambda request, response: response
         history.outcomes.append(coordinator.run_round(number, state, history))
         state = history.state
     return history
+
+
+def quick_for(quick, names):
+    """`names` as parameters, of which all but `quick` are slow tests."""
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
