@@ -104,7 +104,7 @@ def rows_of(dataset: str, data: Path, validation: bool) -> Iterator[Row]:
     cases = [*product((True, False), UNITS, EPSILONS, SEEDS), *product([True], UNITS, [ALMOST_NO_NOISE], [0])]
     with patch.object(MotionLinear, "features", lambda self, batch: batch.x):
         for secure, unit, epsilon, seed in cases:
-            case = {"unit": unit, "secure_aggregation": secure, "epsilon": epsilon, "seed": seed}
+            case: Row = {"unit": unit, "secure_aggregation": secure, "epsilon": epsilon, "seed": seed}
             yield {"dataset": dataset} | case | measure(prepared, config_of(**case))
 
 
