@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from fedgraph.config import RunConfig
 from fedgraph.federation.aggregation import SumMethod
@@ -30,8 +30,11 @@ def protected(
     assert isinstance(method, SumMethod)
     if not privacy.differential:
         return FixedPointSums(method)
+    if noise is None:
+        # A simulation may choose its threads only after it is assembled, and its workers must still agree.
+        config = replace(config, threads=None)
+        noise = _simulated_noise(config, fingerprints)
     context = json.dumps(config_facts(asdict(config)), sort_keys=True)
-    noise = noise or _simulated_noise(config, fingerprints)
     return DifferentiallyPrivate(method, privacy, noise, context, clients_of)
 
 

@@ -5,15 +5,18 @@ import numpy as np
 import pytest
 import torch
 
+from fedgraph.config import RunConfig
+from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.errors import InputError
 from fedgraph.federation.payload import digest
 from fedgraph.privacy.accounting import noise_multiplier
 from fedgraph.privacy.differential import DifferentiallyPrivate
 from fedgraph.privacy.noise import Release, SecretNoise
 from fedgraph.privacy.wrapper import VECTOR
+from fedgraph.runs.protection import protected
 from tests.federation.toy import toy_task, toy_trainer
 from tests.privacy.checks import check_noise, noise_in
-from tests.privacy.toy import client_of, person, private, run
+from tests.privacy.toy import client_of, person, plain, private, run
 
 SIGMA = noise_multiplier(8, 1e-5, toy_task().train.rounds)
 
@@ -95,3 +98,12 @@ def test_the_server_uses_only_the_sum_of_the_vectors():
         return response
 
     assert model(masked) == model(lambda request, response: response)
+
+
+def test_a_simulations_noise_depends_on_its_settings_but_not_on_its_threads():
+    def model(**values):
+        config = RunConfig(method={"name": "fedavg"}, privacy=PrivacyConfig(8, clip_norm=0.1), **values)
+        method = protected(plain("fedavg", toy_task(rounds=1)), config, {}, None, None)
+        return digest(run(method, [client_of({"only": person(0)})]).state)
+
+    assert model() == model(threads=2) != model(seed=1)
