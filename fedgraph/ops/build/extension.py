@@ -56,7 +56,10 @@ class Extension:
 
     @property
     def cxx_flags(self) -> tuple[str, ...]:
-        return CXX_FLAGS + (INSTRUCTION_SETS[self.target] if self.kind == "cpu" else ())
+        if self.kind != "cpu":
+            return CXX_FLAGS
+        # torch asks for C++20, whose headers are slower to read. The CPU kernels include none of its C++.
+        return (*CXX_FLAGS, "-std=c++17", *INSTRUCTION_SETS[self.target])
 
     @property
     def nvcc_flags(self) -> tuple[str, ...]:
