@@ -91,7 +91,7 @@ def _variants(
 def training_step(
     model: Any, inputs: Tensor | Batch, labels: Tensor, dtype: torch.dtype, graphs: CudaGraphs | None = None
 ) -> Variant:
-    """With `graphs`, the passes are replayed, as they are in a run."""
+    """With `graphs`, the passes are replayed, as a run does under `FEDGRAPH_CUDA_GRAPHS=1`."""
     named = dict(model.named_parameters())
     parameters = list(named.values())
     # The rate is small so that a few steps on random labels cannot lead to infinities or subnormals.

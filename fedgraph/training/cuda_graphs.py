@@ -25,6 +25,11 @@ PASSES_BEFORE_CAPTURE = 2
 _MOST_CAPTURES = 64
 
 
+def graphs_for(device: torch.device) -> "CudaGraphs | None":
+    """None unless the user asks for graphs, which have only run on a simulated GPU."""
+    return CudaGraphs() if device.type == "cuda" and os.environ.get("FEDGRAPH_CUDA_GRAPHS") == "1" else None
+
+
 class CapturedPasses:
     """The graphs of `forward()`, which reads `x`, and of its gradients with respect to `parameters`.
 
@@ -71,7 +76,6 @@ class CudaGraphs:
     """The captured passes of one device's models. They share the memory of their activations."""
 
     def __init__(self) -> None:
-        self._enabled = os.environ.get("FEDGRAPH_CUDA_GRAPHS") != "0"
         self._layers: dict[SkeletonModel, list[nn.Module]] = {}
         self._seen: Counter[Hashable] = Counter()
         self._captured: dict[Hashable, CapturedPasses] = {}
@@ -88,9 +92,7 @@ class CudaGraphs:
 
     def _is_replayable(self, model: SkeletonModel, batch: Batch) -> bool:
         """A replay skips Python, so it must not stand in for a user's own model or hooks."""
-        if not (
-            self._enabled and batch.x.is_cuda and host_copy(batch.x).is_cpu and type(model) in _built_in()
-        ):
+        if not (batch.x.is_cuda and host_copy(batch.x).is_cpu and type(model) in _built_in()):
             return False
         if model not in self._layers:
             self._layers[model] = list(model.modules())

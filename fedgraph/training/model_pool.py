@@ -7,7 +7,7 @@ import torch
 
 from fedgraph.models.base import SkeletonModel
 from fedgraph.ops.precision import gpu_settings
-from fedgraph.training.cuda_graphs import CudaGraphs
+from fedgraph.training.cuda_graphs import graphs_for
 from fedgraph.training.task import Task
 
 
@@ -17,7 +17,7 @@ class ModelPool:
     def __init__(self, task: Task, device: torch.device, precision: str = "fp32") -> None:
         self.task = task
         self.device = device
-        self.graphs = CudaGraphs() if device.type == "cuda" else None
+        self.graphs = graphs_for(device)
         self._precision = precision
         self._models: list[SkeletonModel] = []
         self._in_use = 0

@@ -10,14 +10,19 @@ import torch.nn.functional as F
 from fedgraph.config import TrainConfig
 from fedgraph.data.batching import collate
 from fedgraph.data.transfer import to_device
+from fedgraph.methods.apfl import APFL
 from fedgraph.models import STGAT, FreqMixFormer
 from fedgraph.models.absent import distinct_sequences
+from fedgraph.models.registry import model_class
 from fedgraph.models.tcn import TCN
 from fedgraph.ops.precision import gpu_settings
 from fedgraph.training import cuda_graphs
 from fedgraph.training.learner import Learner
+from fedgraph.training.task import Task
 from fedgraph.training.weights import copy_weights, live_tensors
+from tests.federation.toy import RECIPE, simulate
 from tests.gpu.conftest import only_on_gpu
+from tests.methods.test_backbones import client
 from tests.models.clips import chain
 
 LAYOUT, FRAMES, CLIPS = chain(5), 4, 4
@@ -127,17 +132,35 @@ def test_a_hook_sees_every_pass(device, replays):
     assert (len(replays), len(calls)) == (1, 2)
 
 
-@pytest.mark.parametrize("cause", ["switched off", "own model", "little memory"])
+@pytest.mark.parametrize("cause", ["own model", "little memory"])
 def test_when_nothing_is_captured(device, replays, monkeypatch, cause):
     model = new_model("tcn")
-    if cause == "switched off":
-        monkeypatch.setenv("FEDGRAPH_CUDA_GRAPHS", "0")
-    elif cause == "own model":
+    if cause == "own model":
         model.__class__ = type("Own", (TCN,), {})
     else:
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 1))
     train([learner(model, device, cuda_graphs.CudaGraphs())], device, [0, 2, 4])
     assert replays == []
+
+
+@pytest.mark.parametrize("name", ["rom", "linear"])
+def test_the_models_without_batch_norm_are_replayed(device, replays, name):
+    assert_replays_change_nothing(device, model_class(name)(LAYOUT, 3, num_frames=FRAMES), steps=6)
+    assert len(replays) == 2
+
+
+def test_a_run_replays_only_on_request(device, replays, monkeypatch):
+    def trained():
+        model = partial(model_class("rom"), LAYOUT, 3, num_frames=FRAMES, num_persons=1)
+        history = simulate(APFL, [client(0, 8)], Task(model, RECIPE, seed=0), device=device)
+        return history.scored_weights(0)
+
+    monkeypatch.delenv("FEDGRAPH_CUDA_GRAPHS", raising=False)
+    expected = trained()
+    assert replays == []
+    monkeypatch.setenv("FEDGRAPH_CUDA_GRAPHS", "1")
+    torch.testing.assert_close(trained(), expected, rtol=0, atol=0)
+    assert len(set(replays)) == 2
 
 
 @pytest.mark.parametrize("by_person", [False, True])
