@@ -16,6 +16,7 @@ from fedgraph.errors import InputError
 from fedgraph.report.wording import clock, counted, duration, first_frame_sentence, percent
 
 if TYPE_CHECKING:
+    from fedgraph.data.recording import Recording
     from fedgraph.prediction import Predictor
     from fedgraph.prediction.episodes.record import Record
     from fedgraph.prediction.episodes.truth import Score
@@ -62,12 +63,13 @@ def command(
     from fedgraph.report.episodes_page import episodes_page
 
     paths = list(dict.fromkeys(recordings))
-    folder = None if as_json and out is None else OutputFolder(out, paths)
+    truth = truth and truth.expanduser()
+    folder = None if as_json and out is None else OutputFolder(out, paths, truth)
     predictor = load_predictor(run, client, backend, threads)
-    manifest = truth and Truth(truth.expanduser(), predictor.run.config.data, predictor.classes)
+    manifest = truth and Truth(truth, predictor.run.config.data, predictor.classes)
     rows = {path: manifest.rows(path, person) if manifest else [] for path in paths}
 
-    records, entries, scores, failures = [], [], [], {}
+    records, entries, scores, doubts, failures = [], [], [], [], {}
     for path in paths:
         try:
             recording = predictor.read(path, **reading_options(rows[path]) | given)
@@ -77,6 +79,7 @@ def command(
             failures[path] = str(error)
             continue
         records.append(record)
+        doubts += [(path, recording.name, text) for text in _doubts(predictor, recording)]
         entries.append(asdict(record) | model_keys(predictor))
         if true is not None:
             scores.append(Score.of(record.episodes, true, recording))
@@ -91,6 +94,7 @@ def command(
         else:
             _print(records, scores)
         if folder:
+            cautions += [text.replace(name, folder.names[path], 1) for path, name, text in doubts]
             cautions += _page_cautions(predictor, list(failures))
             folder.write(records, episodes_page(entries, folder.names, _model_name(predictor), cautions))
             log.info("Open %s. The CSV and ELAN files are beside it.", folder.path / PAGE)
@@ -113,6 +117,21 @@ def _cautions(predictor: "Predictor", records: list["Record"]) -> Iterator[str]:
             f"The frame rate of {', '.join(names)} is not known. The model and the ELAN file take it to be "
             f"{ASSUMED_FPS:g} a second, and are wrong if it is not. Give it with --fps."
         )
+
+
+def _doubts(predictor: "Predictor", recording: "Recording") -> list[str]:
+    """The warnings about one recording that the page repeats. Those of `Predictor.read` are logged by it."""
+    from fedgraph.data.uncut import count_people
+
+    doubts = [each.message for each in recording.notices if each.kind in ("missing_limbs", "frame_rate")]
+    people, seen = count_people(recording), predictor.run.config.preprocess.persons or 1
+    if people > seen:
+        doubts.append(
+            f"{recording.name} has {people} people in it, and the episodes are of the first "
+            f"{'one' if seen == 1 else seen} that `fedgraph data show` draws. Choose another with --person."
+        )
+        log.warning("%s", doubts[-1])
+    return doubts
 
 
 def _page_cautions(predictor: "Predictor", unread: list[str]) -> Iterator[str]:

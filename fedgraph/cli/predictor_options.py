@@ -20,7 +20,7 @@ PictureSize = Annotated[
 ]
 Up = Annotated[str | None, Option(help="The clips' upward axis, if it is not the layout's.")]
 LengthUnit = Annotated[str | None, Option(help="m, cm or mm. Clips are converted to metres.")]
-Fps = Annotated[float | None, Option(help="Frames a second, where the files do not say.")]
+Fps = Annotated[float | None, Option(help="Frame numbers a second. It replaces a rate that a file states.")]
 Backend = Annotated[str, Option(help="auto, fused or reference. auto compiles no kernel for a few clips.")]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads. By default, one for each core.")]
 

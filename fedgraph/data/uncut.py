@@ -41,6 +41,11 @@ def uncut_clip(recording: Recording, persons: int = MAX_TRACKS_KEPT) -> Floats:
     return clip
 
 
+def count_people(recording: Recording) -> int:
+    """How many people `uncut_clip` has to choose from."""
+    return len(_places(recording))
+
+
 def _places(recording: Recording) -> list[list[Track]]:
     """The tracks of each person, the main person first. Passers-by are left out."""
     if recording.is_ordered:

@@ -17,6 +17,7 @@ from fedgraph.data.arrays import Floats
 from fedgraph.data.batching import crop_batches
 from fedgraph.data.body.descriptors import describe_clips
 from fedgraph.data.checks.bodies import check_clip
+from fedgraph.data.checks.limbs import check_limbs
 from fedgraph.data.formats.common.finishing import Options
 from fedgraph.data.formats.detection import read_array
 from fedgraph.data.notices import Notice
@@ -125,7 +126,8 @@ class Predictor:
                 f"{first_few(missing, 5)}. Record it as the training "
                 "clips were, or train on the joints that both have."
             )
-        for notice in self._notices(recording, reading):
+        recording = replace(recording, notices=self._notices(recording, reading))
+        for notice in recording.notices:
             log.warning("%s", notice.message)
         if own.name not in {source.name for source in self._sources}:
             log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
@@ -159,12 +161,11 @@ class Predictor:
         """The reader's warnings, and those about a body that is unlike the training clips'."""
         found = {}
         people, _ = recording.people(recording.span())
-        if self._bodies and people:
+        if people:
             clip = convert_clip(people[0].coordinates[None], recording.layout, self.layout)
             up = options.up or recording.layout.up
-            found = {
-                each.kind: each for each in check_clip(clip, self.layout, recording.name, up, self._bodies)
-            }
+            odd = check_clip(clip, self.layout, recording.name, up, self._bodies) if self._bodies else ()
+            found = {each.kind: each for each in (*odd, *check_limbs(clip[0], self.layout, recording.name))}
         own = [notice for notice in recording.notices if notice.kind not in found]
         return [*map(_with_option, own), *found.values()]
 

@@ -10,7 +10,7 @@ import numpy as np
 from fedgraph.config.data import DataConfig
 from fedgraph.console import log
 from fedgraph.data.datasets.folder.manifest import MANIFEST, MAX_MANIFEST_BYTES, read_manifest
-from fedgraph.data.datasets.folder.positions import frame_numbers
+from fedgraph.data.datasets.folder.positions import check_first_frame, frame_numbers
 from fedgraph.data.datasets.folder.rows import Listed, locate_rows
 from fedgraph.data.files.tree import File
 from fedgraph.data.formats.common.files import Finder, Place, fold, read_file
@@ -60,6 +60,7 @@ class Truth:
 
     def episodes(self, rows: Sequence[Listed], recording: Recording) -> list[Episode]:
         """The episodes that some rows describe, in order, with the labels spelt as the model's."""
+        log_notices(check_first_frame((row.entry for row in rows), recording))
         found = []
         for entry in (row.entry for row in rows if fold(row.entry.label) != BACKGROUND):
             try:

@@ -98,3 +98,32 @@ def test_a_model_of_cut_clips_comes_with_a_caution(episodes, visits, tmp_path):
     run = simulate(visits, tmp_path / "cut", "fedavg", rounds=1).path
     result = episodes("visit.npy", "--json", run=run)
     assert (result.returncode, "--set data.background=true" in result.stderr) == (0, True)
+
+
+def test_a_table_of_own_labels_is_never_overwritten(episodes, tmp_path):
+    assert episodes("visit.npy", "--out", "out").returncode == 0
+    assert (
+        "holds your own labels" in episodes("visit.npy", "--out", "out", "--truth", "out/episodes.csv").stderr
+    )
+    (tmp_path / "episodes.csv").write_text(own := "path,label,subject,start,end\nvisit.npy,arm,1,0,30\n")
+    assert episodes("visit.npy", "--out", ".").returncode == 2
+    assert (tmp_path / "episodes.csv").read_text() == own
+
+
+def test_a_spreadsheet_is_told_of_utf_8(episodes, tmp_path):
+    shutil.copy("visit.npy", "März.npy")
+    assert [episodes("März.npy", "--out", "out").returncode for _ in range(2)] == [0, 0]
+    for name in ("episodes.csv", "totals.csv"):
+        assert (tmp_path / "out" / name).read_bytes().startswith(b"\xef\xbb\xbfpath,")
+
+
+def test_the_page_tells_of_missing_legs_and_a_second_person(episodes, tmp_path):
+    poses = visit(seed=9)
+    np.save("two.npy", np.stack([poses, poses + np.array([2, 0, 0])]))
+    poses[:, 13:] = np.nan
+    np.save("visit.npy", poses)
+    result = episodes("visit.npy", "two.npy", "--out", "out")
+    for text in (result.stderr.replace(".npy", ""), (tmp_path / "out" / "episodes.html").read_text()):
+        assert "visit lacks the left leg and the right leg in most frames" in text
+        assert "two has 2 people in it" in text
+        assert ("two lacks" in text, "visit has" in text) == (False, False)

@@ -1,7 +1,10 @@
 """Turns a row's `start` and `end` into frame numbers of its recording."""
 
+from collections.abc import Iterable, Iterator
+
 from fedgraph.data.datasets.folder.cells import Time
 from fedgraph.data.datasets.folder.manifest import Entry
+from fedgraph.data.notices import Notice
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 
@@ -13,6 +16,18 @@ def frame_numbers(entry: Entry, recording: Recording) -> tuple[int | None, int |
     """The row's start and end. A time counts from the recording's first frame."""
     start, end = (_frame(each, recording) for each in (entry.start, entry.end))
     return start, end
+
+
+def check_first_frame(entries: Iterable[Entry], recording: Recording) -> Iterator[Notice]:
+    """A warning if times that were read off a video would be shifted. Some tools skip its empty start."""
+    first, fps = recording.frames.start, recording.fps
+    has_times = any(isinstance(each, Time) for entry in entries for each in (entry.start, entry.end))
+    if has_times and fps and first >= max(fps / 2, 2):
+        message = (
+            f"{recording.name} begins at frame {first}, and its rows' times count from there. If they are "
+            f"those of a video that begins at frame 0, subtract {first / fps:.1f} s, or write frame numbers."
+        )
+        yield Notice("first_frame", message, recording.name)
 
 
 def _frame(position: int | Time | None, recording: Recording) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats
 from fedgraph.data.datasets.folder.background import overlaps, pieces
 from fedgraph.data.datasets.folder.pickles import Pickles
-from fedgraph.data.datasets.folder.positions import frame_numbers
+from fedgraph.data.datasets.folder.positions import check_first_frame, frame_numbers
 from fedgraph.data.datasets.folder.rows import Listed
 from fedgraph.data.formats.common.files import Finder
 from fedgraph.data.formats.common.layout_choice import LayoutError
@@ -77,7 +77,7 @@ class RowReader:
         except InputError as error:
             self.failures += [(row, _reason(row, error)) for row in rows]
             return
-        self.notices += recording.notices
+        self.notices += [*recording.notices, *check_first_frame((row.entry for row in rows), recording)]
         try:
             ranges = []
             for row in rows:

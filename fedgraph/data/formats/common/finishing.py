@@ -18,6 +18,8 @@ from fedgraph.skeleton.layout import UP_AXES
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 SWAP_X_AND_Y = "Unless the person is lying down, swap x and y: MoveNet's own output has y first."
 _USUAL_PERSONS = 2
+# 29.97 frames a second are usually called 30.
+_SAME_RATE = 0.02
 _KINECTS = ("ntu25", "ucla20", "utd20", "azure32")
 
 
@@ -57,7 +59,7 @@ def finish(recording: Recording, options: Options) -> Recording:
     """A recording as its format's reader returned it, cleaned and with `options` applied."""
     recording = _converted(_without_outliers(recording), options)
     if options.fps:
-        recording = replace(recording, fps=options.fps)
+        recording = replace(recording, fps=options.fps).with_notices(*_rate_notices(recording, options.fps))
     if options.size:
         recording = replace(recording, size=options.size)
     if not recording.tracks:
@@ -118,6 +120,17 @@ def _in_pixels(recording: Recording, size: tuple[float, float] | None) -> Record
     factors = np.array([*size, size[0]], np.float32)  # MediaPipe's z has the scale of its x
     tracks = [Track(track.frames, track.coordinates * factors) for track in recording.tracks]
     return replace(recording, tracks=tracks)
+
+
+def _rate_notices(recording: Recording, given: float) -> list[Notice]:
+    """One rate is easily given for many files, of which some have another."""
+    if recording.fps is None or abs(given / recording.fps - 1) <= _SAME_RATE:
+        return []
+    message = (
+        f"{recording.name} states {recording.fps:.4g} frames a second, but is read at the {given:g} that "
+        "were given, which changes all its times. If the file is right, give no fps for it."
+    )
+    return [Notice("frame_rate", message, recording.name)]
 
 
 def _up_notices(recording: Recording, poses: Floats) -> list[Notice]:

@@ -6,6 +6,7 @@ import pytest
 
 from fedgraph.config.data import DataConfig
 from fedgraph.data.federated import load_federated_data
+from fedgraph.data.formats.extracted import write_extracted
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from tests.data.recordings import assert_same, kinect_rows, movement, npy, openpose_files, table
@@ -180,6 +181,23 @@ def test_times_are_cut_at_the_frame_rate(tmp_path):
     assert by_time.fingerprint == by_frames.fingerprint
     with pytest.raises(InputError, match=r"line 2: start or end is a time.* Add an fps column"):
         load(tmp_path, manifest("a.npy,x,1,0.5s,,", other, header=header))
+
+
+def test_times_in_a_file_that_begins_late_and_a_replaced_rate_give_warnings(tmp_path):
+    frames = movement("body25", frames=20)[:, None]
+    files = {
+        name.replace("_0000000000", "_0000000001"): content
+        for name, content in openpose_files("late", frames).items()
+    }
+    with (tmp_path / "phone.npy").open("wb") as stream:
+        write_extracted(stream, movement("mediapipe33"), {"fps": 29.97, "width": 640, "height": 480})
+
+    def kinds(*rows):
+        store = load(tmp_path, files | manifest(*rows, header=f"{HEADER},start,end,fps")).store
+        return {notice.kind for notice in store.notices} & {"first_frame", "frame_rate"}
+
+    assert kinds("late,x,1,0.5s,1s,10", "phone.npy,y,2,,,10") == {"first_frame", "frame_rate"}
+    assert kinds("late,x,1,105,110,10", "phone.npy,y,2,0s,0.1s,30") == set()
 
 
 def test_the_person_column_chooses_a_track(tmp_path):
