@@ -347,3 +347,22 @@ def test_the_coordinators_report_says_where_the_scores_are(federation):
     assert "Its scores stay at the sites" in page
     assert ">None<" not in page
     assert all(site in page for site in CLINICS)
+
+
+def test_a_plan_cannot_start_from_a_model_on_the_sites_disk(finished, federation):
+    """That may be the site's personal model, which all its clips have shaped without noise."""
+    message = decode(encode_message(last_message(finished, "train")))
+    message["plan"]["config"]["model"]["init_from"] = str(finished.site_run("north"))
+    message["request"]["state"] = {}
+    assert ask_north(federation, message).get("failure") == "refused"
+
+
+def test_a_site_is_warned_of_a_split_that_depends_on_who_took_part(finished, recordings, tmp_path, caplog):
+    federation, data = Federation(tmp_path, recordings, ["north"]), tmp_path / "unsplit"
+    ask_north(federation, last_message(finished, "enrol"))
+    assert "split column" not in caplog.text
+    rows = (shutil.copytree(recordings / "north", data) / "clips.csv").read_text().splitlines()
+    (data / "clips.csv").write_text("\n".join(row.rpartition(",")[0] for row in rows))
+    federation.join("north", data=data)
+    assert ask_north(federation, last_message(finished, "enrol"))["profile"]["split"] == "withheld"
+    assert "split column" in caplog.text

@@ -334,3 +334,19 @@ def test_the_coordinators_report_has_the_sum_alone(federation):
     page = (federation.out / "report.html").read_text()
     assert "of 18 held-out clips correctly" in page
     assert "Confusion by client" not in page
+
+
+def test_a_site_that_does_not_train_adds_no_zeros_to_a_sum(federation):
+    """They would count towards the least number of sites, and hide nothing."""
+    federation.serve("fedavg", PAIRS | {"federation.unseen": ["north"]}, rounds=1)
+    message = next(each for site, each, _ in federation.network.traffic if site == "north" and "plan" in each)
+    trained = next(each for _, each, _ in federation.network.traffic if each["kind"] == "train")
+
+    def ask(**content):
+        asked = {"plan": message["plan"], "pretrained": None} | content
+        return decode(federation.sites["north"].answer(encode_message(asked)))
+
+    own, roster = ask(kind="keys", offers=["train-1"])["offers"]["train-1"], trained["roster"]
+    roster = roster | {part: roster[part] | {"north": own[part[:-1]]} for part in ("keys", "signatures")}
+    request = trained["request"] | {"client": message["plan"]["client"]["index"]}
+    assert ask(kind="train", request=request, roster=roster).get("failure") == "refused"

@@ -21,7 +21,12 @@ from fedgraph.deploy.site.limits import LimitError, Limits
 from fedgraph.deploy.site.local_data import LocalData
 from fedgraph.deploy.site.masking import Masking, introduction
 from fedgraph.deploy.site.run_folder import SiteRun, initial_weights
-from fedgraph.deploy.site.withholding import public_profile, public_reply, require_covered
+from fedgraph.deploy.site.withholding import (
+    public_profile,
+    public_reply,
+    require_covered,
+    warn_of_chosen_split,
+)
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.host import ClientHost
 from fedgraph.federation.payload import Payload, size_in_bytes
@@ -152,6 +157,7 @@ class Site:
             member=introduction(self._folder, message["run"]) if privacy.secure_aggregation else None,
         )
         if privacy.differential:
+            warn_of_chosen_split(profile)
             return public_profile(profile, RunConfig(data=local.data.config, privacy=privacy))
         return profile
 
@@ -205,6 +211,8 @@ class Site:
     def _load_run(self, plan: Plan, sent: Payload | None) -> _ActiveRun:
         options, planned = self._options, build(RunConfig, plan.config)
         self._limits.check_run(plan, planned.privacy)
+        if planned.model.init_from is not None:
+            raise ProtocolError("the run would start from a model on this site's own disk")
         masking = Masking(self._folder, plan) if planned.privacy.secure_aggregation else None
         local = self._local_data(EnrolmentSettings(**plan.terms))
         config = replace(

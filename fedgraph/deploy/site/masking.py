@@ -16,6 +16,7 @@ from fedgraph.privacy.secure_aggregation.messages import ProtocolError, Roster, 
 from fedgraph.privacy.secure_aggregation.participant import Participant, introduce
 from fedgraph.privacy.secure_aggregation.primitives import fingerprint
 from fedgraph.privacy.wrapper import VECTOR
+from fedgraph.training.client import Client
 
 
 def introduction(folder: SiteFolder, run: str) -> Payload:
@@ -53,6 +54,9 @@ class Masking:
 
     def roster_for(self, request: Request, message: Payload) -> Roster | None:
         """The checked roster. Without one, a site sends no scores and does not train."""
+        if request.kind == "train" and Client(**self._plan.client).unseen:
+            # Its vector would be zeros, and a sum of those and one other site's is that site's update.
+            raise ProtocolError("it was asked to train, though it has no training clips in this run")
         if message.get("roster") is None:
             if request.kind == "train":
                 raise ProtocolError("it was asked to train outside a secure sum")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from fedgraph.config import RunConfig
+from fedgraph.console import log
+from fedgraph.data.partition.splits import FIXED
 from fedgraph.deploy.protocol import Profile
 from fedgraph.federation.payload import Payload, digest
 from fedgraph.federation.runner import Request
@@ -28,6 +30,14 @@ def public_profile(profile: Profile, config: RunConfig) -> Profile:
         preprocess=public_defaults(config, preprocess),
         bodies=None,
     )
+
+
+def warn_of_chosen_split(profile: Profile) -> None:
+    if profile.dataset == "folder" and profile.split != FIXED:
+        log.warning(
+            "Who is held out for testing was chosen from this site's clips, so one more person can change "
+            "who else trains, which ε does not cover. Give clips.csv a split column, and join again."
+        )
 
 
 def require_covered(request: Request, config: RunConfig, site: str) -> None:
