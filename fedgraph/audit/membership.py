@@ -31,7 +31,9 @@ def audit(run: SavedRun, client: str | None = None, data: Path | None = None) ->
         )
     area, (hits, false_alarms) = auc(members, others), rates_at(members, others, FALSE_POSITIVE_RATE)
     privacy = run.config.privacy
-    limits = membership_limits(run.config) if privacy.differential and privacy.unit == "subject" else None
+    protected = privacy.differential and privacy.unit == "subject" and not privacy.noise_from_seed
+    # An initial model may have been trained on the same people, without noise.
+    covered = protected and audited == "general" and "initial model" not in run.setup.fingerprints
     estimates = {"auc": area, "true_positive_rate": hits, "false_positive_rate": false_alarms}
     return {
         "run": str(run.path),
@@ -41,7 +43,7 @@ def audit(run: SavedRun, client: str | None = None, data: Path | None = None) ->
         **{name: estimate.value for name, estimate in estimates.items()},
         **{f"{name}_interval": list(each.interval) for name, each in estimates.items()},
         "privacy": privacy_figures(run.config),
-        "auc_limit": limits[0] if limits and audited == "general" and not privacy.noise_from_seed else None,
+        "auc_limit": membership_limits(run.config)[0] if covered else None,
         "warnings": _warnings(len(members), len(others), false_alarms.interval[1]),
     }
 

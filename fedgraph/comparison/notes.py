@@ -23,6 +23,7 @@ def comparison_notes(
         f"Rounds are counted up to the first scored one with {target_percent(target)} of all clips correct.",
         *_grouped({names[planned.variant]: _interval_notes(saved) for planned, saved in runs.items()}),
         *_grouped({name: scoring_sentences(summary) for name, summary in summaries.items()}),
+        *_grouped({name: summary.get("privacy_statement", []) for name, summary in summaries.items()}),
         *(
             f"The row called {name} was run as {variant}."
             for variant, name in names.items()

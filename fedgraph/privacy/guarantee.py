@@ -29,7 +29,9 @@ def membership_limits(config: RunConfig) -> tuple[float, float]:
     return normal.cdf(mu / math.sqrt(2)), normal.cdf(mu + normal.inv_cdf(FALSE_POSITIVE_RATE))
 
 
-def privacy_statement(config: RunConfig, *, real_sites: bool, pretrained: bool) -> list[str]:
+def privacy_statement(
+    config: RunConfig, *, real_sites: bool, pretrained: bool, general_model: bool
+) -> list[str]:
     """The guarantee, then its limits. A run without privacy settings has none."""
     privacy = config.privacy
     if privacy.differential and privacy.noise_from_seed:
@@ -37,8 +39,10 @@ def privacy_statement(config: RunConfig, *, real_sites: bool, pretrained: bool) 
             "This run has no privacy guarantee, because its noise follows from its seed. It only shows the "
             f"accuracy of differential privacy with ε = {privacy.epsilon:g} for each {privacy.unit}."
         ]
+    if privacy.differential and config.method["name"] == "local" and not real_sites:
+        return ["No model of this run has a privacy guarantee: each client trained alone, without noise."]
     if privacy.differential:
-        return [*_guarantee(config, real_sites), *_not_covered(real_sites, pretrained)]
+        return [*_guarantee(config, real_sites), *_not_covered(real_sites, pretrained, general_model)]
     if not privacy.enabled:
         return []
     least = privacy.min_contributors or 1
@@ -51,6 +55,7 @@ def privacy_statement(config: RunConfig, *, real_sites: bool, pretrained: bool) 
             if real_sites
             else "Secure aggregation was simulated: the sums are those that real sites would get."
         )
+        sentences += ["This assumes that the coordinator followed the protocol."] * real_sites
     return [*sentences, "There is no differential privacy, so the model may still disclose who took part."]
 
 
@@ -65,12 +70,18 @@ def _guarantee(config: RunConfig, real_sites: bool) -> list[str]:
         f"If a test of {what} wrongly names {FALSE_POSITIVE_RATE:.0%} of the {used} not used in training, "
         f"it can be expected to find at most {found}% of those that were used.",
     ]
-    if not by_subject:
-        sentences.append("A person who is in many clips is protected far less.")
-    elif real_sites:
-        sentences.append("This assumes that nobody is recorded at two sites, or under two ids.")
+    if by_subject:
+        ways = "at two sites, " * real_sites + "under two ids, or in another person's clips"
+        sentences.append(f"This assumes that nobody is recorded {ways}.")
     else:
-        sentences.append("This assumes that nobody is recorded under two ids.")
+        sentences.append("A person who is in many clips is protected far less.")
+    sentences.append("The figures are for this run alone, and each further run on the same clips adds to ε.")
+    if real_sites:
+        peers = ", and invented no sites" * privacy.secure_aggregation
+        sentences.append(
+            f"They hold if the coordinator sent the sites no code but fedgraph's{peers}, and if each site's "
+            "test clips were fixed without regard to who else took part."
+        )
     if privacy.secure_aggregation:
         sentences.append(
             "The sites share the noise under secure aggregation. Against one of the other sites, which knows "
@@ -79,7 +90,7 @@ def _guarantee(config: RunConfig, real_sites: bool) -> list[str]:
     return sentences
 
 
-def _not_covered(real_sites: bool, pretrained: bool) -> list[str]:
+def _not_covered(real_sites: bool, pretrained: bool, general_model: bool) -> list[str]:
     sentences = [
         "Not covered are the joints, who is held out for testing, the time that a site took, whether it "
         "failed, and each site's own run folder with its personal model."
@@ -88,6 +99,8 @@ def _not_covered(real_sites: bool, pretrained: bool) -> list[str]:
         "personal models are exact and not covered. The class names, and which client has or holds out "
         "which clips, count as public."
     ]
+    if not general_model:
+        sentences.append("There is no general model, and each client's own has parts that are not covered.")
     return sentences + ["The data that the initial model was trained on is not covered."] * pretrained
 
 

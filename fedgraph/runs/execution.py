@@ -34,9 +34,8 @@ def execute(
             resumed_from = checkpoint.round_number if checkpoint else 0
             finished = resumed_from == config.train.rounds
             if checkpoint and finished and (summary := _intact_summary(folder, checkpoint)):
-                log.info(
-                    "%s has finished its %d rounds. Pass more --rounds to go on.", folder.path, resumed_from
-                )
+                advice = "" if config.privacy.differential else " Pass more --rounds to go on."
+                log.info("%s has finished its %d rounds.%s", folder.path, resumed_from, advice)
                 return RunResult(folder.path, summary)
             log.info("Resuming %s after round %d.", folder.path, resumed_from)
         _warn_if_past_schedule(config)

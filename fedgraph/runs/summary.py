@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fedgraph.config import RunConfig
-from fedgraph.federation.checkpoint.reader import Checkpoint
+from fedgraph.federation.checkpoint.reader import GENERAL_MODEL, Checkpoint
 from fedgraph.federation.metrics import overall_metrics
 from fedgraph.files import write_text
 from fedgraph.privacy.guarantee import privacy_figures, privacy_statement
@@ -94,7 +94,11 @@ def summarise(
         "accuracy_without_duplicates": checked and checked.accuracy_without_duplicates,
         "privacy": privacy_figures(config),
         "privacy_statement": privacy_statement(
-            config, real_sites=setup.real_sites, pretrained="initial model" in setup.fingerprints
+            config,
+            real_sites=setup.real_sites,
+            pretrained="initial model" in setup.fingerprints,
+            # An unfinished run has stored no model yet.
+            general_model=GENERAL_MODEL in checkpoint.models or checkpoint.model_digest is None,
         ),
         "clients": [
             {

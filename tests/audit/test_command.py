@@ -56,6 +56,14 @@ def test_a_private_model_is_not(cli, trained):
 
 
 @pytest.mark.slow
+def test_the_guarantee_sets_no_limit_for_a_model_that_began_without_one(cli, trained, tmp_path):
+    first = trained("fedavg").rename(tmp_path / "first")
+    run = trained("fedavg", "--set=privacy.epsilon=0.5", f"--set=model.init_from={first}")
+    result = json.loads(cli("audit", run, "--json").stdout)
+    assert (result["model"], result["auc_limit"]) == ("general", None)
+
+
+@pytest.mark.slow
 def test_without_a_general_model_each_clients_own_is_audited_wherever_the_data_now_is(
     cli, trained, strangers, tmp_path
 ):

@@ -70,6 +70,7 @@ def test_epsilon_is_all_that_a_user_writes(cli, recordings, tmp_path):
     assert SavedRun(tmp_path).calibration("north") is not None
     stored = yaml.safe_load((tmp_path / "config.yaml").read_text())["privacy"]
     assert (stored["clip_norm"], stored["min_contributors"]) == (0.01, 3)
+    assert "more --rounds to go on" not in cli("run", "--resume", "--out", tmp_path).stderr
     assert "would exceed" in cli("run", "--resume", "--rounds=21", "--out", tmp_path).stderr
 
 
@@ -109,6 +110,21 @@ def test_the_seed_gives_the_noise_only_if_asked_and_the_run_then_says_so(
         digests.add(summary_of(tmp_path / user)["model_digest"])
     assert len(digests) == (1 if from_seed else 2)
     assert ("no privacy guarantee" in done.stdout) == from_seed
+
+
+def test_a_run_says_which_of_its_models_are_not_covered(here, tmp_path):
+    assert here(tmp_path, "fedper", EPSILON).returncode == 0
+    assert "There is no general model" in " ".join(summary_of(tmp_path)["privacy_statement"])
+
+
+@pytest.mark.slow
+def test_a_comparison_says_which_rows_have_a_guarantee(cli, recordings, tmp_path):
+    data = ("--dataset=folder", "--data", recordings, "--layout=coco17", "--threads=1", "--backend=reference")
+    short = ("--rounds=1", "--seeds=1", "--set=report=false")
+    done = cli("compare", "--methods=local,fedavg", *data, *short, EPSILON, "--out", tmp_path)
+    assert "local: No model of this run has a privacy guarantee" in done.stdout
+    assert "fedavg: Each person is protected" in done.stdout
+    assert "no general model" not in done.stdout
 
 
 def test_no_setting_follows_from_the_clips():
