@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from fedgraph.deploy.flower.processes import ChildProcess, free_ports
+from fedgraph.deploy.processes import ChildProcess, free_ports
 from fedgraph.errors import RunError
 
 SITES = ("rhythm", "robotic", "yoga")

@@ -2,13 +2,14 @@
 
 A message is an encoded payload with the sender's `version`. The coordinator's also have a `kind`:
 
-    enrol               `EnrolmentSettings` and the run's privacy settings, answered with a `Profile`
+    enrol               `EnrolmentSettings`, the method, model and privacy settings; answered with a `Profile`
     train, ask, score   a `Plan` and a request, answered with the method's reply
     calibrate           a `Plan` and a request, answered with sums over the training clips
     finish              a `Plan`, whose run is over
     refuse              why the site cannot take part
     keys                a `Plan`; under secure aggregation, any answer has the `offers` that were asked for
     confirm, reveal     a `Plan` and the `Tally` of a secure sum, answered with a signature, or with shares
+    trust               the authority of the coordinator's next certificate, answered with `trusted`
     ping                nothing; its answer shows that the site is idle
 
 An answer may hold a `failure` instead, which is a key of `FAILURES`. The field names below are sent as keys.
@@ -20,12 +21,16 @@ from typing import Any
 from fedgraph.federation.payload import Payload, decode, encode
 from fedgraph.version import __version__
 
+#: The `data.*` keys that only a site may set, because they say which clips it holds.
+SITES_OWN_KEYS = ("dataset", "path", "layout", "clients_by", "clients")
+
 # A site sends only the key: the text of an error can name a file or a person.
 FAILURES = {
     "input": "its data or its folder does not suit this run, and its own terminal says why",
     "training": "its training stopped, as it does when the loss is not finite",
     "error": "it met an error, which its own terminal shows",
     "limits": "the run gives less privacy than its site.yaml asks for, and its own terminal says how",
+    "not_allowed": "its site.yaml does not allow the run's method, model or data; its own terminal says more",
     "budget": "its privacy budget is spent",
     "refused": "it refuses a request that could expose its data, and its own terminal says why",
 }

@@ -27,21 +27,30 @@ def run_rounds(
     checkpoint: Checkpoint | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> Checkpoint:
-    """Run the rounds after `checkpoint`, committing each to `folder`, and return the last."""
+    """Run the rounds after `checkpoint`, committing each to `folder`, and return the last.
+
+    A callback may append to `clients` between two rounds.
+    """
 
     def on_client_trained(share: float) -> None:
         for callback in callbacks:
             callback.on_client_trained(share)
 
     contributors = ContributorRule(config.privacy.min_contributors)
-    coordinator = Coordinator(method, clients, runner, config.federation, on_client_trained, contributors)
-    state = checkpoint.server_state() if checkpoint else method.initial_state(clients)
+    first = [client for client in clients if client.first_round == 1]
+    state = checkpoint.server_state() if checkpoint else method.initial_state(first)
     started = time.monotonic() - (checkpoint.seconds if checkpoint else 0)
     with ExitStack() as stack:
         for callback in callbacks:
             stack.enter_context(closing(callback)).on_start(checkpoint)
         while checkpoint is None or checkpoint.round_number < config.train.rounds:
             number = checkpoint.round_number + 1 if checkpoint else 1
+            members = [client for client in clients if client.first_round <= number]
+            if joining := [client for client in members if client.first_round == number > 1]:
+                state = method.admit(state, members, joining)
+            coordinator = Coordinator(
+                method, members, runner, config.federation, on_client_trained, contributors
+            )
             with CheckpointWriter(folder, checkpoint) as writer:
                 outcome = coordinator.run_round(number, state, writer)
                 state = outcome.state

@@ -88,6 +88,10 @@ class Method(ABC):
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         """The server's state before round 1."""
 
+    def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
+        """The server's state once real sites have joined a run under way. `clients` includes `joining`."""
+        return state
+
     @abstractmethod
     def message(self, state: Payload, client: Client) -> Payload:
         """What a client trains from."""

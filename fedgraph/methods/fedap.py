@@ -68,6 +68,9 @@ class FedAP(FedBN):
         sources = [str(client.index) for client in clients if not client.unseen]
         return super().initial_state(clients) | {"sources": sources, "statistics": {}, "uploads": {}}
 
+    def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
+        return state | {"sources": [str(client.index) for client in clients if not client.unseen]}
+
     def message(self, state: Payload, client: Client) -> Payload:
         own, statistics = str(client.index), state["statistics"]
         others = [key for key in state["sources"] if key != own and key in statistics]

@@ -35,6 +35,11 @@ class SCAFFOLD(FedAvg):
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return super().initial_state(clients) | {"control": self._zeros()}
 
+    def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
+        """c stays the weighted mean of all cᵢ, of which the new ones are zero."""
+        kept = 1 - sum(each.train_clips for each in joining) / sum(each.train_clips for each in clients)
+        return state | {"control": {name: kept * c for name, c in state["control"].items()}}
+
     def message(self, state: Payload, client: Client) -> Payload:
         return {"model": state["model"], "control": state["control"]}
 

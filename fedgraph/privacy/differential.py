@@ -94,6 +94,9 @@ class DifferentiallyPrivate(MethodWrapper):
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return self.inner.initial_state([without_counts(client) for client in clients])
 
+    def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
+        return self.inner.admit(state, [*map(without_counts, clients)], [*map(without_counts, joining)])
+
     def message(self, state: Payload, client: Client) -> Payload:
         return self.inner.message(state, without_counts(client))
 

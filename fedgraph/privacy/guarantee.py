@@ -77,10 +77,9 @@ def _guarantee(config: RunConfig, real_sites: bool) -> list[str]:
         sentences.append("A person who is in many clips is protected far less.")
     sentences.append("The figures are for this run alone, and each further run on the same clips adds to ε.")
     if real_sites:
-        peers = ", and invented no sites" * privacy.secure_aggregation
+        peers = "the coordinator invented no sites, and if " * privacy.secure_aggregation
         sentences.append(
-            f"They hold if the coordinator sent the sites no code but fedgraph's{peers}, and if each site's "
-            "test clips were fixed without regard to who else took part."
+            f"They hold if {peers}each site's test clips were fixed without regard to who else took part."
         )
     if privacy.secure_aggregation:
         sentences.append(

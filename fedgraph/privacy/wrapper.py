@@ -45,6 +45,9 @@ class MethodWrapper(Method):
     def initial_state(self, clients: Sequence[Client]) -> Payload:
         return self.inner.initial_state(clients)
 
+    def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
+        return self.inner.admit(state, clients, joining)
+
     def message(self, state: Payload, client: Client) -> Payload:
         return self.inner.message(state, client)
 

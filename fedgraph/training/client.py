@@ -11,12 +11,18 @@ from fedgraph.data.body.descriptors import DESCRIPTORS
 
 @dataclass(frozen=True)
 class Client:
-    """All that the server knows of a client. `index` is its place in the client order."""
+    """All that the server knows of a client.
+
+    Attributes:
+        index: Its place in the client order.
+        first_round: Later than 1 for a real site that joined a run under way.
+    """
 
     index: int
     name: str
     train_clips: int
     test_clips: int
+    first_round: int = 1
 
     @property
     def unseen(self) -> bool:

@@ -23,6 +23,7 @@ CLASSES = ["clap", "jump", "sit", "wave"]
 SECRET = "confidential"
 ROUNDS, DEADLINE = 3, 30
 MODEL = "tests.runs.toy:Model"
+PLUGINS = [MODEL]
 SETTINGS = {
     "preprocess.frames": FRAMES,
     "preprocess.normalise": "none",
@@ -116,11 +117,17 @@ class Federation:
         self.folder, self.out, self._recordings = folder, folder / "run", recordings
         self.sites, self.classes = {}, []
         self.network = FakeNetwork(self.sites)
+        #: The sites that `coordinator.yaml` lists when `serve` starts. By default, all.
+        self.listed = None
         for name in names:
             (folder / name).mkdir(parents=True)
-            (folder / name / "site.yaml").write_text(f"name: {name}\naddress: 127.0.0.1:1")
+            self.configure(name)
             make_key(SiteFolder(folder / name))
             self.join(name, **join)
+
+    def configure(self, name, **sections):
+        settings = {"name": name, "address": "127.0.0.1:1", "allow": {"plugins": PLUGINS}} | sections
+        (self.folder / name / "site.yaml").write_text(json.dumps(settings))
 
     def join(self, name, **flags):
         """Start a site, or start it again with nothing but its disk."""
@@ -129,8 +136,7 @@ class Federation:
 
     def ask_for(self, name, **privacy):
         """Start a site again, with this `privacy` section in its site.yaml."""
-        settings = {"name": name, "address": "127.0.0.1:1", "privacy": privacy}
-        (self.folder / name / "site.yaml").write_text(json.dumps(settings))
+        self.configure(name, privacy=privacy)
         self.join(name)
 
     def answers(self, site=None, kind=None):
@@ -142,7 +148,9 @@ class Federation:
         ]
 
     def serve(self, method, settings=None, quorum=None, **flags):
-        federation = CoordinatorSettings(sites=list(self.sites), quorum=quorum, classes=self.classes)
+        federation = CoordinatorSettings(
+            sites=self.listed or list(self.sites), quorum=quorum, classes=self.classes
+        )
         dispatcher = Dispatcher(self.network, federation.sites, DEADLINE, self.network)
         flags = {"out": self.out} | recipe(method, settings, **flags)
         return serve(federation, lambda: nullcontext(dispatcher), **flags)

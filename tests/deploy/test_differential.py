@@ -112,7 +112,7 @@ def test_figures_are_at_the_sites_alone(finished, capsys):
     }
     assert (summary["training_loss"], summary["accuracy"]["weighted"]) == (None, None)
     assert "the sites sent" in " ".join(summary["privacy_statement"])
-    assert "no code but fedgraph's" in " ".join(summary["privacy_statement"])
+    assert "test clips were fixed without regard" in " ".join(summary["privacy_statement"])
     print_result(finished.result)
     assert "stay at the sites" in capsys.readouterr().out
     own = finish_site(finished.sites["north"]).summary

@@ -1,6 +1,8 @@
 """`fedgraph federation init`, and what `serve` and `join` refuse before they start anything."""
 
+import os
 import shutil
+import subprocess
 from importlib.util import find_spec
 
 import pytest
@@ -25,7 +27,7 @@ def test_each_party_gets_its_own_secret_and_no_other(cli, tmp_path):
     secrets = [path for path in tmp_path.rglob("*") if path.is_file() and b"PRIVATE" in path.read_bytes()]
     assert {path.relative_to(tmp_path).as_posix() for path in secrets} == {
         *(f"{site}/site.key" for site in ("007", "Zürich", "true")),
-        *(f"coordinator/tls/{name}.key" for name in ("proxy", "superlink")),
+        *(f"coordinator/tls/{name}.key" for name in ("proxy", "proxy-ca", "superlink")),
     }
     assert {path.stat().st_mode & 0o777 for path in secrets} == {0o600}
 
@@ -82,3 +84,46 @@ def test_wrong_options_write_nothing(cli, tmp_path, options, message):
     done = cli("federation", "init", tmp_path / "new", *options)
     assert (done.returncode, message in done.stderr) == (2, True)
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("sites", ['["north"]', "[north]  # the first", "\n  - north\n", "\n- north"])
+def test_a_site_is_added_to_the_list_as_it_is_written(cli, tmp_path, sites):
+    cli("federation", "init", tmp_path, "--sites", "north", "--address", "fl.example.org:8443")
+    file = tmp_path / "coordinator" / "coordinator.yaml"
+    before = file.read_text().replace('["north"]', sites)
+    file.write_text(before)
+    assert cli("federation", "add-site", file.parent, "007").returncode == 0
+    assert CoordinatorFolder(file.parent).settings.sites == ["north", "007"]
+    assert file.read_text().count("#") == before.count("#")
+    new = SiteFolder(tmp_path / "007")
+    assert (new.settings.name, new.settings.address) == ("007", "fl.example.org:8443")
+    assert new.authority.read_bytes() == (tmp_path / "north" / "ca.crt").read_bytes()
+    assert new.public_key.read_bytes() == (file.parent / "keys" / "007.pub").read_bytes()
+
+
+def test_a_site_that_cannot_be_added_changes_nothing(cli, tmp_path):
+    cli("federation", "init", tmp_path, "--sites", "north")
+    file = tmp_path / "coordinator" / "coordinator.yaml"
+    assert "is taken" in cli("federation", "add-site", file.parent, "North").stderr
+    file.write_text(file.read_text().replace("address:", "# address:"))
+    assert "Copy the line" in cli("federation", "add-site", file.parent, "south").stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["coordinator", "north"]
+    assert CoordinatorFolder(file.parent).settings.sites == ["north"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (shutil.which("systemd-analyze") or os.environ.get("CI")), reason="needs systemd")
+def test_systemd_accepts_the_units_and_finds_them_confined(cli, tmp_path):
+    def analyse(*arguments):
+        done = subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True, timeout=60)
+        return done.returncode, done.stderr
+
+    cli("federation", "init", tmp_path, "--sites", "Zürich", "--address", "fl.example.org:443")
+    site = tmp_path / "Zürich" / "fedgraph-site.service"
+    site.unlink()
+    assert cli("federation", "init", site.parent, "--make-unit").returncode == 0
+    for unit in (site, tmp_path / "coordinator" / "fedgraph-coordinator.service"):
+        assert analyse("verify", unit) == (0, "")
+        assert analyse("security", "--offline=true", "--threshold=25", unit)[0] == 0
+    site.write_text(site.read_text().replace("ProtectSystem=strict", "ProtectSystem=all"))
+    assert "protect system" in analyse("verify", site)[1].lower().replace("protectsystem", "protect system")

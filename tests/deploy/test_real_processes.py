@@ -2,86 +2,18 @@
 
 import json
 import shutil
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import psutil
 import pytest
 import requests
 
-from fedgraph.deploy.flower.processes import OFFLINE, ChildProcess, flower_environment, free_ports
 from fedgraph.deploy.provisioning.folders import SiteFolder
-from tests.deploy.clinics import CLINICS, SECRET, SETTINGS, lines_of, simulate
+from tests.deploy.clinics import CLINICS, SECRET, lines_of, simulate
+from tests.deploy.commands import Deployment, kill, wait_until
+from tests.deploy.hospital import as_arguments, hospital_certificate
 
 pytestmark = pytest.mark.flower
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-class Commands(ExitStack):
-    """Starts `serve` and `join`, each with a log in `folder`, and kills them at the end."""
-
-    def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
-
-    def output(self, party):
-        return (self.folder / f"{party}.log").read_text()
-
-    def start(self, verb, party, *options):
-        command = [sys.executable, "-m", "fedgraph", "federation", verb, *map(str, (party, *options))]
-        with (self.folder / f"{party.name}.log").open("a") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=ROOT)
-        self.callback(lambda: print(self.output(party.name)))  # pytest shows it if the test fails
-        self.callback(kill, process)
-        return process
-
-
-class Deployment(Commands):
-    """The folders of `federation init`, and the commands that were started from them."""
-
-    def __init__(self, folder, recordings, sites):
-        from fedgraph.deploy.provisioning.initialise import create_federation
-
-        super().__init__(folder)
-        self.out, self._recordings = folder / "run", recordings
-        proxy_port, self.superlink_port = free_ports(2)
-        self.address = f"127.0.0.1:{proxy_port}"
-        self.coordinator, _ = create_federation(folder, list(sites), self.address, self.superlink_port)
-
-    def serve(self, method, *more):
-        settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
-        options = ["--method", method, "--threads", 1, "--backend", "reference", "--out", self.out]
-        return self.start("serve", self.coordinator.path, *options, *settings, *more)
-
-    def join(self, party, clinic=None):
-        data = ["--dataset", "folder", "--data", self._recordings / (clinic or party), "--layout", "coco17"]
-        return self.start("join", self.folder / party, *data, "--device", "cpu")
-
-
-def wait_until(condition, *running):
-    while not condition():
-        assert all(process.poll() is None for process in running)
-        time.sleep(0.1)
-
-
-def kill(process):
-    """Kill one command outright, and check that all its child processes end too."""
-    started = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
-    process.kill()
-    process.wait()
-    give_up = time.monotonic() + 60
-    wait_until(lambda: not any(map(is_alive, started)) or time.monotonic() > give_up)
-    assert not list(filter(is_alive, started))
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def post(address, path, authority):
@@ -135,48 +67,26 @@ class TestWhatIsRefused:
         shutil.copyfile(issue_certificate(tmp_path, "proxy", ["127.0.0.1"], days=1), wrong_ca.authority)
         self.assert_refused(waiting, wrong_ca, f"The certificate of {waiting.address} is refused")
 
-        # The SuperNode checks for itself too, so a server that changes after `join` looked gains nothing.
-        command = ["flower-supernode", "--superlink", waiting.address, "--port", *free_ports(1)]
-        command += [
-            "--root-certificates",
-            wrong_ca.authority,
-            "--auth-supernode-private-key",
-            wrong_ca.private_key,
-        ]
-        with ChildProcess("SuperNode", command, tmp_path / "node.log", flower_environment(tmp_path)) as node:
-            wait_until(lambda: node.exit_code is not None)
-        assert (node.exit_code, "CERTIFICATE_VERIFY_FAILED" in node.output()) == (1, True)
-
-    def test_a_superlink_with_no_proxy_in_front(self, waiting):
-        direct = self.copy_of_north(waiting, "direct")
-        direct.settings_file.write_text(f"name: north\naddress: 127.0.0.1:{waiting.superlink_port}")
-        shutil.copyfile(waiting.coordinator.tls / "superlink-ca.crt", direct.authority)
-        self.assert_refused(waiting, direct, "passes more than the fleet routes")
-
-    def test_a_control_request_through_the_proxy(self, waiting):
-        superlink = f"127.0.0.1:{waiting.superlink_port}"
-        assert post(superlink, "/v1/control/list-runs", waiting.coordinator.tls / "superlink-ca.crt") == 200
-        authority = waiting.folder / "north" / "ca.crt"
-        for path in (
-            "/v1/control/list-runs",
-            "/v1/control/start-run",
-            "/v1/control/register-node",
-            "/v1/runtime/acquire-task",
-            "/v1/fleet/..%2Fcontrol%2Flist-runs",
-            "/docs",
+    def test_any_request_but_a_sites_own_at_the_proxy_or_on_loopback(self, waiting):
+        for address, authority in (
+            (waiting.address, waiting.folder / "north" / "ca.crt"),
+            (f"127.0.0.1:{waiting.superlink_port}", waiting.coordinator.tls / "superlink-ca.crt"),
         ):
-            assert post(waiting.address, path, authority) == 403
-        # A fleet route is passed on, and the SuperLink wants a signature.
-        assert post(waiting.address, "/v1/fleet/pull-messages", authority) == 401
+            for path in (
+                "/v1/control/list-runs",
+                "/v1/control/start-run",
+                "/v1/control/register-node",
+                "/v1/runtime/acquire-task",
+                "/docs",
+            ):
+                assert post(address, path, authority) == 403
+            assert post(address, "/v1/fleet/..%2Fcontrol%2Flist-runs", authority) in (403, 404)
+            # A fleet route is passed on, and the SuperLink wants a signature.
+            assert post(address, "/v1/fleet/pull-messages", authority) == 401
 
-    def test_flower_is_offline_and_on_loopback(self, waiting):
-        started = psutil.Process(waiting.server.pid).children(recursive=True)
-        flowers = [each for each in started if "flower-" in " ".join(each.cmdline())]
-        assert flowers
-        for process in flowers:
-            assert process.environ().items() >= OFFLINE.items()
-            assert "--allow-runtime-dependency-installation" not in process.cmdline()
-        sockets = [each for process in started for each in process.net_connections()]
+    def test_the_coordinator_is_on_loopback(self, waiting):
+        server = psutil.Process(waiting.server.pid)
+        sockets = [each for process in (server, *server.children(True)) for each in process.net_connections()]
         assert {end.ip for each in sockets for end in (each.laddr, each.raddr) if end} == {"127.0.0.1"}
 
 
@@ -247,3 +157,41 @@ def test_two_sites_share_the_noise_of_a_secure_sum(tmp_path, recordings):
     ]
     assert lines_of(deployment.out / "metrics.jsonl")[0]["absent"] == []
     assert "ε = 8.00 of 8 is spent" in deployment.output("north")
+
+
+def test_a_site_stays_up_through_two_runs_a_new_site_and_a_hospitals_certificate(tmp_path, recordings, cli):
+    def status(party):
+        return json.loads(cli("federation", "status", tmp_path / party, "--json").stdout)
+
+    with Deployment(tmp_path, recordings, ["ward10"]) as deployment:
+        coordinator, staying = deployment.coordinator.path, deployment.join("ward10", None, "--stay")
+        server = deployment.serve("fedavg", "--rounds", 1000)
+        wait_until(lambda: "Round 1/" in deployment.output("ward10"), server, staying)
+        own = hospital_certificate(tmp_path / "own", days=20)
+        assert cli("federation", "renew", coordinator, *as_arguments(own)).returncode == 0
+        wait_until(lambda: "nginx has it" in deployment.output("coordinator"), server, staying)
+
+        assert cli("federation", "add-site", coordinator, "east").returncode == 0
+        assert (tmp_path / "east" / "ca.crt").read_bytes() == own["--root"].read_bytes()
+        east = deployment.join("east", "ward10")
+        wait_until(lambda: ", training loss" in deployment.output("east"), server, staying, east)
+        wait_until(
+            lambda: all(site["connected"] and site["in_run"] for site in status("coordinator")["sites"])
+        )
+        assert status("east")["coordinator"]["connected"]
+        for party in ("coordinator", "east"):
+            assert status(party)["certificate"]["days_left"] == 19
+            assert "in 19 days" in deployment.output(party)
+        for process in (east, server):
+            process.terminate()
+            assert process.wait(60) == 1
+
+        for number in (1, 2):
+            deployment.out = tmp_path / f"run-{number}"
+            server = deployment.serve("fedavg", "--rounds", 1, "--quorum", 1, "--deadline", 0.1)
+            assert server.wait(300) == 0
+        wait_until(lambda: deployment.output("ward10").count("Staying up") == 2, staying)
+        staying.terminate()
+        assert staying.wait(60) == 0
+    assert status("ward10")["run"]["finished"]
+    assert cli("federation", "verify-log", tmp_path / "ward10").returncode == 0

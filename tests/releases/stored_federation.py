@@ -10,6 +10,7 @@ import fedgraph
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.serve import serve
 from fedgraph.deploy.provisioning.folders import CoordinatorFolder, SiteFolder
+from fedgraph.deploy.provisioning.initialise import make_key
 from fedgraph.deploy.site.join import finish_site, prepare_site
 from tests.deploy.clinics import CrashError, FakeNetwork, step_of
 from tests.releases.stored import PROBE, ROUNDS, SITES, command, settings_for
@@ -22,8 +23,6 @@ def write_federation(folder):
     """Write `folder/federation` from the clips of `write_everything`. It holds no private key."""
     federation = folder / "federation"
     command("federation", "init", federation, "--sites", ",".join(SITES))
-    for key in federation.rglob("*.key"):
-        key.unlink()
     recipe = {"model": "stgat", "settings": settings_for("stgat"), "rounds": ROUNDS}
     recipe |= {"backend": "reference", "threads": 1}
     serve_sites(folder, FINISHED, **recipe)
@@ -34,13 +33,19 @@ def write_federation(folder):
         copy = shutil.copytree(folder, Path(scratch) / "copy")
         serve_sites(copy, INTERRUPTED, resume=True)
         expected = {method: party_probabilities(copy, method) for method in (FINISHED, INTERRUPTED)}
+    for key in federation.rglob("*.key"):
+        key.unlink()
     (federation / "probabilities.json").write_text(json.dumps(expected))
 
 
 def serve_sites(folder, method, crash_at=None, **options):
     """`serve` and each site's `join`, in this process. Returns their results, the coordinator's first."""
     data = {"dataset": "folder", "data": folder / "clips", "device": "cpu"}
-    sites = {name: prepare_site(SiteFolder(folder / "federation" / name), **data) for name in SITES}
+    folders = {name: SiteFolder(folder / "federation" / name) for name in SITES}
+    for site in folders.values():
+        if not site.private_key.exists():
+            make_key(site)
+    sites = {name: prepare_site(site, **data) for name, site in folders.items()}
     network, settings = FakeNetwork(sites), CoordinatorFolder(folder / "federation" / "coordinator").settings
 
     def delay(site, message):

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from fedgraph.deploy.provisioning.folders import SiteFolder
 from tests.releases.stored import RELEASES, ROUNDS, SITES, unpack
 from tests.releases.stored_federation import FINISHED, INTERRUPTED, party_probabilities, run_of, serve_sites
 
@@ -32,7 +33,7 @@ def test_each_party_predicts_from_a_finished_run_as_it_did(stored):
     assert_predicts_as_recorded(stored, FINISHED)
 
 
-def test_a_finished_run_is_extended_and_keeps_its_history(stored):
+def test_a_finished_run_is_extended_and_keeps_its_history(stored, cli):
     files = [run_of(stored, party, FINISHED) / "metrics.jsonl" for party in ("coordinator", *SITES)]
     files += [stored / "federation" / site / "sent.jsonl" for site in SITES]
     histories = {path: path.read_text() for path in files}
@@ -41,6 +42,18 @@ def test_a_finished_run_is_extended_and_keeps_its_history(stored):
     for path, history in histories.items():
         assert path.read_text().startswith(history), path
         assert path.read_text() != history, path
+    for site in SITES:
+        assert cli("federation", "verify-log", stored / "federation" / site).returncode == 0
+
+
+def test_the_commands_of_daily_operation_open_each_folder(stored, cli):
+    federation = stored / "federation"
+    for party in ("coordinator", *SITES):
+        assert (
+            json.loads(cli("federation", "status", federation / party, "--json").stdout)["running"] is False
+        )
+    verdict = json.loads(cli("federation", "verify-log", federation / SITES[0], "--json").stdout)
+    assert (verdict["lines"] > 0, verdict["faults"]) == (True, [])
 
 
 def test_an_interrupted_run_ends_as_it_would_have(stored):
@@ -51,8 +64,8 @@ def test_an_interrupted_run_ends_as_it_would_have(stored):
 
 @pytest.mark.flower
 def test_an_interrupted_run_ends_through_flower_and_the_stored_proxy_config(stored):
-    from fedgraph.deploy.flower.processes import free_ports
-    from tests.deploy.test_real_processes import Commands, wait_until
+    from fedgraph.deploy.processes import free_ports
+    from tests.deploy.commands import Commands, wait_until
 
     federation = stored / "federation"
     replace_keys(federation)
@@ -70,13 +83,14 @@ def test_an_interrupted_run_ends_through_flower_and_the_stored_proxy_config(stor
 
 def replace_keys(federation):
     """The record has no private keys, so make new ones, with their certificates and public keys."""
-    from fedgraph.deploy.provisioning.credentials import issue_certificate, make_site_key
+    from fedgraph.deploy.provisioning.credentials import issue_certificate
+    from fedgraph.deploy.provisioning.initialise import make_key
 
     tls = federation / "coordinator" / "tls"
     issue_certificate(tls, "superlink", ["localhost", "127.0.0.1"], days=1)
     authority = issue_certificate(tls, "proxy", ["127.0.0.1"], days=1)
     for site in SITES:
-        make_site_key(federation / site / "site.key", federation / "coordinator" / "keys" / f"{site}.pub")
+        shutil.copy(make_key(SiteFolder(federation / site)), federation / "coordinator" / "keys")
         shutil.copyfile(authority, federation / site / "ca.crt")
 
 

@@ -10,7 +10,7 @@ from fedgraph.console import log
 from fedgraph.deploy.protocol import decode_message, encode_message
 from fedgraph.federation.payload import Payload
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.05
 _REMINDER_SECONDS = 60
 
 
@@ -66,7 +66,7 @@ class Dispatcher:
     """Sends a site one message at a time, so a slow site skips rounds and never falls further behind.
 
     Attributes:
-        members: The sites of the run. Any other that connects is told that it came too late.
+        members: The sites of the run.
     """
 
     def __init__(
@@ -76,7 +76,21 @@ class Dispatcher:
         self._network, self._deadline, self._clock = network, deadline, clock
         self._unanswered: dict[str, list[str]] = defaultdict(list)
         self._last_sent: dict[str, float] = {}
-        self._refused: set[str] = set()
+        self._online: set[str] = set()
+        self._turned_away: set[str] = set()
+
+    @property
+    def newcomers(self) -> set[str]:
+        """The sites that are connected and idle, and ask to be let into the run."""
+        return {
+            site for site in self._online - self.members - self._turned_away if not self._unanswered[site]
+        }
+
+    def turn_away(self, site: str, reason: str | None = None) -> None:
+        """Pass over a newcomer until it connects again, and tell it the reason."""
+        self._turned_away.add(site)
+        if reason is not None:
+            self._send(site, encode_message({"kind": "refuse", "reason": reason}))
 
     def gather(self, exchange: Exchange) -> ExchangeResult:
         """Wait for all answers, or after the deadline only for the quorum. Stop if it is out of reach."""
@@ -105,7 +119,9 @@ class Dispatcher:
                 if site in online and not self._unanswered[site]:
                     messages[site] = messages.get(site) or encode_message(exchange.message_for(site))
                     awaited[self._send(site, messages[site])] = site
-            self._ping_or_refuse(online)
+            self._online = online
+            self._turned_away &= online
+            self._ping_silent(online)
 
             now = self._clock.monotonic()
             result.seconds = now - started
@@ -138,16 +154,10 @@ class Dispatcher:
                 message_id = message_ids.pop(0)
                 yield message_id, arrived.get(message_id)
 
-    def _ping_or_refuse(self, online: set[str]) -> None:
-        """Ping the sites that have long been silent, and refuse those that are not in the run."""
-        self._refused &= online
+    def _ping_silent(self, online: set[str]) -> None:
+        """If a message or its answer was lost unnoticed, the site would seem busy for ever."""
         for site in online:
             if self._unanswered[site]:
-                # Nothing reports a transfer that broke off, and the site would seem busy for ever.
-                if self._clock.monotonic() - self._last_sent[site] > max(self._deadline, _REMINDER_SECONDS):
+                silence = self._clock.monotonic() - self._last_sent[site]
+                if silence > max(self._deadline, _REMINDER_SECONDS):
                     self._send(site, encode_message({"kind": "ping"}))
-            elif site not in self.members and site not in self._refused:
-                self._refused.add(site)
-                log.warning("'%s' connected, but the run began without it.", site)
-                reason = "The run began without this site, and its sites are fixed. Join the next run."
-                self._send(site, encode_message({"kind": "refuse", "reason": reason}))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from fedgraph.config.privacy import PrivacyConfig
+from fedgraph.config import RunConfig
 from fedgraph.console import log
 from fedgraph.data.checks.bodies import Bodies
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
@@ -23,7 +23,7 @@ def enrol(
     settings: EnrolmentSettings,
     quorum: int,
     run_id: str,
-    privacy: PrivacyConfig,
+    config: RunConfig,
 ) -> dict[str, Profile]:
     """The profiles of the sites that take part: the quorum, and any that follow within the deadline.
 
@@ -32,9 +32,10 @@ def enrol(
     """
     profiles: dict[str, Profile] = {}
     faults: dict[str, str] = {}
+    privacy = config.privacy
 
     def accept(site: str, answer: Payload | None) -> bool:
-        if (fault := failure_in(answer)) or (profile := _profile(answer or {})) is None:
+        if (fault := failure_in(answer)) or (profile := profile_in(answer or {})) is None:
             faults[site] = fault or "its answer is incomplete"
             log.warning("'%s' cannot take part: %s.", site, faults[site])
         elif privacy.secure_aggregation and not _is_introduced(profile, run_id, site):
@@ -47,7 +48,7 @@ def enrol(
         return True
 
     log.info("Waiting for the sites: %s.", ", ".join(sites))
-    message = {"kind": "enrol", "terms": asdict(settings), "run": run_id, "privacy": asdict(privacy)}
+    message = enrolment_message(run_id, settings, config)
     dispatcher.gather(
         Exchange(
             "Enrolment",
@@ -70,16 +71,29 @@ def enrol(
     if faults or mismatches:
         lines = "".join(f"\n  {site}: {cause}" for site, cause in sorted((faults | mismatches).items()))
         need = "the coordinator's version of fedgraph, and one layout (join --layout)"
-        if FAILURES["limits"] in faults.values():
-            need = "a run whose privacy settings their site.yaml accepts"
+        if {FAILURES["limits"], FAILURES["not_allowed"]} & set(faults.values()):
+            need = "a run whose settings their site.yaml accepts"
         raise InputError(
             f"The sites do not agree:{lines}\nAll need {need}. Correct that and serve again: the other sites "
             "are still waiting."
         )
     if absent := [site for site in sites if site not in profiles]:
-        log.warning("Starting without %s, which cannot join this run later.", ", ".join(absent))
+        later = (
+            "cannot join a run with secure aggregation" if privacy.secure_aggregation else "can still join"
+        )
+        log.warning("Starting without %s, which %s later.", ", ".join(absent), later)
     dispatcher.members = set(profiles)
     return profiles
+
+
+def enrolment_message(run_id: str, settings: EnrolmentSettings, config: RunConfig) -> Payload:
+    names = {"method": config.method["name"], "model": config.model.name}
+    return {
+        "kind": "enrol",
+        "terms": asdict(settings),
+        "run": run_id,
+        "privacy": asdict(config.privacy),
+    } | names
 
 
 def layout_difference(own: Layout, other: Layout) -> str | None:
@@ -117,7 +131,7 @@ def _layout_mismatches(profiles: Mapping[str, Profile]) -> dict[str, str]:
     }
 
 
-def _profile(answer: Mapping[str, Any]) -> Profile | None:
+def profile_in(answer: Mapping[str, Any]) -> Profile | None:
     try:
         profile = Profile(**answer["profile"])
         Layout.from_dict(profile.layout)

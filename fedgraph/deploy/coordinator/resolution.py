@@ -13,7 +13,7 @@ from fedgraph.data.checks.bodies import Bodies, check_sites
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.notices import log_notices
 from fedgraph.data.partition.clients import ClientSplit, natural_order
-from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile
+from fedgraph.deploy.protocol import SITES_OWN_KEYS, EnrolmentSettings, Plan, Profile
 from fedgraph.errors import InputError
 from fedgraph.privacy.coverage import check_privacy, resolve_privacy
 from fedgraph.runs.assembly import Backend, Run, assemble
@@ -22,9 +22,6 @@ from fedgraph.runs.configuration import resolve_config
 from fedgraph.runs.setup import DataDescription
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
-
-#: The `data.*` keys that only a site may set, because they say which clips it holds.
-SITES_OWN_KEYS = ("dataset", "path", "layout", "clients_by", "clients")
 
 
 def enrolment_settings(config: RunConfig) -> EnrolmentSettings:

@@ -77,6 +77,11 @@ class SitesRunner:
         if requests := self._requests(clients, request_for):
             yield from self._exchange(requests, self._quorum_for(Step.of(requests)))
 
+    def add(self, client: Client, quorum: int) -> None:
+        """Take in a site that joins the run late."""
+        self._clients[client.name], self._quorum = client, quorum
+        self._trainers += [] if client.unseen else [client.name]
+
     def finish(
         self,
         sites: Sequence[str],

@@ -1,20 +1,20 @@
 """`fedgraph federation serve`: the usual round loop, with real sites as its clients."""
 
-import json
 import secrets
 import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.loading import Settings
 from fedgraph.console import log
+from fedgraph.deploy.coordinator.admission import Admission
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher
 from fedgraph.deploy.coordinator.enrolment import enrol
 from fedgraph.deploy.coordinator.resolution import (
@@ -26,58 +26,32 @@ from fedgraph.deploy.coordinator.resolution import (
 )
 from fedgraph.deploy.coordinator.runner import SitesRunner
 from fedgraph.deploy.coordinator.secure_runner import SecureSitesRunner
-from fedgraph.deploy.protocol import EnrolmentSettings
+from fedgraph.deploy.coordinator.sites_file import SitesFile
 from fedgraph.deploy.provisioning.folders import CoordinatorSettings
 from fedgraph.errors import InputError
 from fedgraph.federation.calibration.pooling import calibration_request
 from fedgraph.federation.checkpoint.reader import GENERAL_MODEL
-from fedgraph.files import write_text
 from fedgraph.methods.registry import method_class
 from fedgraph.report.callback import ReportCallback
 from fedgraph.runs.assembly import Run
 from fedgraph.runs.configuration import check_config, load_run_config
 from fedgraph.runs.differences import differences
 from fedgraph.runs.execution import execute
-from fedgraph.runs.folder import RunFolder, read_json
+from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.warm_start import inherited_values
+from fedgraph.training.client import Client
 from fedgraph.training.device import reproducible_torch
 
 Connect = Callable[[], AbstractContextManager[Dispatcher]]
 Load = Callable[..., RunConfig]
 
 
-@dataclass
-class _SitesFile:
-    """`sites.json`: what a resumed coordinator needs beside the usual files of a run.
-
-    Attributes:
-        run: The run's id.
-        finished: For each site, the run's `model_digest` when that site last got its final model.
-        members: The `Plan.members` of a run with secure aggregation.
-    """
-
-    run: str
-    terms: EnrolmentSettings
-    finished: dict[str, str] = field(default_factory=dict)
-    members: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, folder: RunFolder) -> Self:
-        if not folder.sites_file.exists():
-            raise InputError(f"{folder.path} is not a coordinator's run. Resume it as it was started.")
-        values = read_json(folder.sites_file)
-        terms = EnrolmentSettings(**values["terms"])
-        return cls(values["run"], terms, values["finished"], values.get("members", {}))
-
-    def write(self, folder: RunFolder) -> None:
-        write_text(folder.sites_file, json.dumps({"format_version": 1, **asdict(self)}, indent=2))
-
-
 def serve(
     federation: CoordinatorSettings,
     connect: Connect,
+    on_start: Callable[[Path], None] = lambda path: None,
     *,
     config: str | None = None,
     settings: Settings | None = None,
@@ -85,17 +59,21 @@ def serve(
     resume: bool = False,
     **flags: Any,
 ) -> RunResult:
-    """Start or continue a run among the sites that `connect` reaches. The rest is as for `fedgraph.run`."""
+    """Start or continue a run among the sites that `connect` reaches. The rest is as for `fedgraph.run`.
+
+    Args:
+        on_start: Called with the run's folder, once that is known.
+    """
     load: Load = partial(load_run_config, config, settings, **flags)
     folder = None if out is None else RunFolder(out.expanduser())
     if resume and folder is None:
         folder = RunFolder.latest_default(_named_for_sites(load()))
     with ExitStack() as stack:
         if resume and folder is not None and folder.started:
-            sites_file = _SitesFile.read(folder)
+            sites_file = SitesFile.read(folder)
             stack.enter_context(folder.locked())
             run = _stored_run(folder, sites_file, load)
-            quorum = _quorum(federation, len(run.setup.clients))
+            _quorum(federation, len(run.setup.clients))
             dispatcher = stack.enter_context(connect())
         else:
             if folder is not None:
@@ -104,26 +82,30 @@ def serve(
                 log.info("There is no run to resume, so this one starts at round 1.")
             wanted, load = _checked(load)
             quorum = _quorum(federation, len(federation.sites))
-            sites_file = _SitesFile(secrets.token_hex(8), enrolment_settings(wanted))
+            sites_file = SitesFile(secrets.token_hex(8), enrolment_settings(wanted))
             dispatcher = stack.enter_context(connect())
-            profiles = enrol(
-                dispatcher, federation.sites, sites_file.terms, quorum, sites_file.run, wanted.privacy
-            )
+            profiles = enrol(dispatcher, federation.sites, sites_file.terms, quorum, sites_file.run, wanted)
             sites_file.members = {site: each.member for site, each in profiles.items() if each.member}
+            sites_file.bodies = {site: each.bodies for site, each in profiles.items() if each.bodies}
             run = run_from_profiles(load(dataset=common_dataset(profiles)), profiles, federation.classes)
-            quorum = _quorum(federation, len(run.setup.clients))  # of those that enrolled
             folder = folder or RunFolder.create_default(_named_for_sites(wanted))
             stack.enter_context(folder.locked())
             folder.require_unused()
             sites_file.write(folder)
         stack.enter_context(reproducible_torch(run.config.threads or torch.get_num_threads()))
-        return _train(folder, sites_file, run, dispatcher, quorum)
+        on_start(folder.path)
+        return _train(folder, sites_file, run, dispatcher, federation)
 
 
 def _train(
-    folder: RunFolder, sites_file: _SitesFile, run: Run, dispatcher: Dispatcher, quorum: int
+    folder: RunFolder,
+    sites_file: SitesFile,
+    run: Run,
+    dispatcher: Dispatcher,
+    federation: CoordinatorSettings,
 ) -> RunResult:
     config, setup, method = run.config, run.setup, run.method
+    quorum = _quorum(federation, len(setup.clients))
     dispatcher.members = {client.name for client in setup.clients}
     synthetic = " (synthetic data)" if setup.synthetic else ""
     log.info(
@@ -133,7 +115,12 @@ def _train(
     plans = partial(plan_for, run, sites_file.run, sites_file.terms, sites_file.members)
     runner_class = SecureSitesRunner if config.privacy.secure_aggregation else SitesRunner
     runner = runner_class(dispatcher, config, method, setup.clients, plans, quorum, folder.path)
-    result = execute(run, setup.clients, runner, folder, [ReportCallback(folder.path)])
+
+    def take_in(client: Client) -> None:
+        runner.add(client, _quorum(federation, len(setup.clients)))
+
+    admission = Admission(run, folder, sites_file, dispatcher, take_in)
+    result = execute(run, setup.clients, runner, folder, [admission, ReportCallback(folder.path)])
 
     last, final_digest = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
     assert last is not None
@@ -179,7 +166,7 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
     return wanted, load
 
 
-def _stored_run(folder: RunFolder, sites_file: _SitesFile, load: Load) -> Run:
+def _stored_run(folder: RunFolder, sites_file: SitesFile, load: Load) -> Run:
     stored = folder.config_values()
     asked = enrolment_settings(load(base=stored | {"data": sites_file.terms.data}))
     if changes := differences(sites_file.terms.data, asked.data):

@@ -1,13 +1,15 @@
-"""Certificates for a trial, and the keys that sites sign their requests with."""
+"""A federation's own certificate authority, and the keys that sites sign with."""
 
 import ipaddress
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Self
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import (
@@ -15,6 +17,7 @@ from cryptography.hazmat.primitives.serialization import (
     NoEncryption,
     PrivateFormat,
     PublicFormat,
+    load_pem_private_key,
     load_ssh_private_key,
     load_ssh_public_key,
 )
@@ -23,45 +26,64 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from fedgraph.errors import InputError
 from fedgraph.privacy.secure_aggregation.primitives import fingerprint, identity_of
 
+PrivateKey, PublicKey = ec.EllipticCurvePrivateKey, ec.EllipticCurvePublicKey
+
 _MAKE_KEY = "`fedgraph federation init SITE_FOLDER --make-key`"
 
 
-def issue_certificate(folder: Path, name: str, hosts: Sequence[str], days: int) -> Path:
-    """Write `NAME.crt`, `NAME.key` and `NAME-ca.crt`, and return the last.
+@dataclass(frozen=True)
+class Authority:
+    certificate: x509.Certificate
+    key: PrivateKey
 
-    The authority's own key is never stored, so nobody can issue a second certificate under it.
-    """
-    authority_key, key = _new_key(), _new_key()
-    authority_name = _name(f"fedgraph {name} authority")
-    now = datetime.now(UTC)
+    @classmethod
+    def new(cls, name: str, days: int) -> Self:
+        key, subject = _new_key(), _authority_name(name)
+        return cls(_unsigned(subject, key, subject, key, days).sign(key, hashes.SHA384()), key)
 
-    def certificate(subject: x509.Name, holder: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
-        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key())
-        return (
-            x509.CertificateBuilder()
-            .subject_name(subject)
-            .issuer_name(authority_name)
-            .public_key(holder.public_key())
-            .serial_number(x509.random_serial_number())
-            .not_valid_before(now - timedelta(days=1))
-            .not_valid_after(now + timedelta(days=days))
-            .add_extension(x509.SubjectKeyIdentifier.from_public_key(holder.public_key()), critical=False)
-            .add_extension(issuer, critical=False)
-            .add_extension(x509.BasicConstraints(holder is authority_key, None), critical=True)
-            .add_extension(_key_usage(signs_certificates=holder is authority_key), critical=True)
+    @classmethod
+    def read(cls, certificate_file: Path, key_file: Path) -> Self:
+        certificate = read_certificates(certificate_file)[0]
+        try:
+            key = load_pem_private_key(key_file.read_bytes(), password=None)
+        except (OSError, ValueError, TypeError):
+            key = None
+        if not isinstance(key, PrivateKey) or key.public_key() != certificate.public_key():
+            raise InputError(
+                f"{key_file} is not the key of {certificate_file.name}. Restore it from a backup, or move it "
+                "away to get a new authority."
+            )
+        return cls(certificate, key)
+
+    def write(self, certificate_file: Path, key_file: Path | None = None) -> None:
+        certificate_file.write_bytes(self.certificate.public_bytes(Encoding.PEM))
+        if key_file is not None:
+            _write_secret(key_file, self.key, PrivateFormat.PKCS8)
+
+    def issue(self, name: str, hosts: Sequence[str], days: int, folder: Path) -> None:
+        """Write a server's `NAME.crt` and `NAME.key`."""
+        key = _new_key()
+        certificate = (
+            _unsigned(_name(f"fedgraph {name}"), key, self.certificate.subject, self.key, days)
+            .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .sign(self.key, hashes.SHA384())
         )
+        (folder / f"{name}.crt").write_bytes(certificate.public_bytes(Encoding.PEM))
+        _write_secret(folder / f"{name}.key", key, PrivateFormat.PKCS8)
 
-    server = (
-        certificate(_name(f"fedgraph {name}"), key)
-        .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-    )
-    authority_file = folder / f"{name}-ca.crt"
-    unsigned = {authority_file: certificate(authority_name, authority_key), folder / f"{name}.crt": server}
-    for path, builder in unsigned.items():
-        path.write_bytes(builder.sign(authority_key, hashes.SHA384()).public_bytes(Encoding.PEM))
-    _write_secret(folder / f"{name}.key", key, PrivateFormat.PKCS8)
+
+def issue_certificate(folder: Path, name: str, hosts: Sequence[str], days: int) -> Path:
+    """Write `NAME.crt`, `NAME.key` and `NAME-ca.crt`, and return the last. Its key is not kept."""
+    authority, authority_file = Authority.new(name, days), folder / f"{name}-ca.crt"
+    authority.write(authority_file)
+    authority.issue(name, hosts, days, folder)
     return authority_file
+
+
+def is_own_authority(certificate: x509.Certificate) -> bool:
+    """Whether `federation init` or `renew` made it."""
+    return certificate.subject == _authority_name("proxy")
 
 
 def make_site_key(private: Path, public: Path) -> None:
@@ -71,8 +93,7 @@ def make_site_key(private: Path, public: Path) -> None:
     public.write_bytes(key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b"\n")
 
 
-def read_public_key(path: Path) -> bytes:
-    """The key's point, whatever comment its file has."""
+def read_public_key(path: Path) -> PublicKey:
     try:
         key = load_ssh_public_key(path.read_bytes())
     except OSError as error:
@@ -82,19 +103,19 @@ def read_public_key(path: Path) -> bytes:
         ) from None
     except (ValueError, UnsupportedAlgorithm):
         key = None
-    if not isinstance(key, ec.EllipticCurvePublicKey):
+    if not isinstance(key, PublicKey):
         raise InputError(f"{path} is no ECDSA public key. Use the .pub file that {_MAKE_KEY} writes.")
-    return key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+    return key
 
 
-def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
+def read_private_key(path: Path) -> PrivateKey:
     try:
         key = load_ssh_private_key(path.read_bytes(), password=None)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Make a key with {_MAKE_KEY}.") from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
-    if not isinstance(key, ec.EllipticCurvePrivateKey):
+    if not isinstance(key, PrivateKey):
         raise InputError(
             f"{path} is no ECDSA key without a passphrase. Move it away, and make one with {_MAKE_KEY}."
         )
@@ -106,18 +127,55 @@ def key_fingerprint(private: Path) -> str:
     return fingerprint(identity_of(read_private_key(private)))
 
 
-def check_authority(path: Path) -> None:
+def signature_of(key: PrivateKey, content: bytes) -> str:
+    return key.sign(content, ec.ECDSA(hashes.SHA384())).hex()
+
+
+def is_signed_by(key: PublicKey, signature: str, content: bytes) -> bool:
     try:
-        x509.load_pem_x509_certificates(path.read_bytes())
+        key.verify(bytes.fromhex(signature), content, ec.ECDSA(hashes.SHA384()))
+    except InvalidSignature:
+        return False
+    return True
+
+
+def read_certificates(path: Path, remedy: str = "") -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(path.read_bytes())
     except (OSError, ValueError):
-        raise InputError(f"{path} is missing or is no PEM certificate. Ask the coordinator for it.") from None
+        remedy = remedy or "Check the path. `openssl x509 -inform der` converts a binary one."
+        raise InputError(f"{path} is missing or is no PEM certificate. {remedy}") from None
 
 
-def _new_key() -> ec.EllipticCurvePrivateKey:
+def _unsigned(
+    subject: x509.Name, key: PrivateKey, issuer: x509.Name, issuer_key: PrivateKey, days: int
+) -> x509.CertificateBuilder:
+    now, is_authority = datetime.now(UTC), key is issuer_key
+    issuer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key())
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - timedelta(days=1))
+        .not_valid_after(now + timedelta(days=days))
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(issuer_id, critical=False)
+        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+        .add_extension(_key_usage(signs_certificates=is_authority), critical=True)
+    )
+
+
+def _authority_name(name: str) -> x509.Name:
+    return _name(f"fedgraph {name} authority")
+
+
+def _new_key() -> PrivateKey:
     return ec.generate_private_key(ec.SECP384R1())
 
 
-def _write_secret(path: Path, key: ec.EllipticCurvePrivateKey, form: PrivateFormat) -> None:
+def _write_secret(path: Path, key: PrivateKey, form: PrivateFormat) -> None:
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(key.private_bytes(Encoding.PEM, form, NoEncryption()))
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from fedgraph.config.fields import build, setting
 from fedgraph.config.privacy import CLIP_NORMS, DELTAS, EPSILONS
+from fedgraph.deploy.provisioning.status_file import StatusFile
 from fedgraph.errors import InputError
 from fedgraph.yaml_text import read_yaml
 
@@ -28,6 +29,8 @@ class CoordinatorSettings:
 
     format_version: int = FORMAT_VERSION
     sites: list[str] = field(default_factory=list)
+    #: Where sites reach the proxy. A folder of release 0.1.0 lacks it.
+    address: str | None = None
     #: By default, more than half of the sites.
     quorum: int | None = setting(None, at_least=1)
     deadline: float = setting(600.0, above=0)
@@ -60,6 +63,19 @@ class SitePrivacy:
 
 
 @dataclass
+class Allowed:
+    """What a site runs.
+
+    Attributes:
+        methods: The methods that it accepts. None is all that are built in or among `plugins`.
+        plugins: Each `package.module:Class` that a run may make it import.
+    """
+
+    methods: list[str] | None = None
+    plugins: list[str] = field(default_factory=list)
+
+
+@dataclass
 class SiteSettings:
     """`site.yaml`."""
 
@@ -69,6 +85,7 @@ class SiteSettings:
     #: Any of a run's `data.*` keys.
     data: dict[str, Any] = field(default_factory=dict)
     privacy: SitePrivacy = field(default_factory=SitePrivacy)
+    allow: Allowed = field(default_factory=Allowed)
 
 
 @dataclass(frozen=True)
@@ -81,12 +98,27 @@ class PartyFolder:
     def logs(self) -> Path:
         return self.path / "logs"
 
+    @cached_property
+    def status(self) -> StatusFile:
+        return StatusFile(self.path / "status.json")
+
+    def is_in_use(self) -> bool:
+        """Whether `serve` or `join` is running."""
+        try:
+            with FileLock(self.path / ".lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path}: {error.strerror}. Run this as its owner.") from None
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Refuse a second `serve` or `join` on this folder."""
         lock = FileLock(self.path / ".lock")
         try:
-            lock.acquire(blocking=False)
+            # `is_in_use` holds it for a moment.
+            lock.acquire(timeout=1)
         except Timeout:
             raise InputError(f"Another fedgraph process is using {self.path}. Stop that one first.") from None
         except OSError as error:
@@ -113,6 +145,16 @@ class CoordinatorFolder(PartyFolder):
 
     def public_key(self, site: str) -> Path:
         return self.path / "keys" / f"{site}.pub"
+
+    @property
+    def address(self) -> str:
+        if self.settings.address is None:
+            raise InputError(
+                f"{self.settings_file} lacks the address at which sites reach the coordinator. Copy the line "
+                "`address: HOST:PORT` into it from a site's site.yaml."
+            )
+        split_address(self.settings.address, self.settings_file)
+        return self.settings.address
 
     @cached_property
     def settings(self) -> CoordinatorSettings:
@@ -157,6 +199,15 @@ class SiteFolder(PartyFolder):
         check_site_names([settings.name], self.settings_file)
         split_address(settings.address, self.settings_file)
         return settings
+
+
+def party_folder(path: Path) -> CoordinatorFolder | SiteFolder:
+    for folder in (CoordinatorFolder(path), SiteFolder(path)):
+        if folder.settings_file.is_file():
+            return folder
+    raise InputError(
+        f"{path} has no coordinator.yaml or site.yaml. Pass a folder that `fedgraph federation init` wrote."
+    )
 
 
 def check_site_names(names: list[str], source: object) -> None:

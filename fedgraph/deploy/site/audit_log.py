@@ -1,22 +1,21 @@
 """`sent.jsonl`, the log of every answer that leaves a site."""
 
-import json
 import math
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from fedgraph.deploy.protocol import encode_message
+from fedgraph.deploy.provisioning.credentials import PrivateKey
+from fedgraph.deploy.site.hash_chain import HashChain
 from fedgraph.errors import RunError
 from fedgraph.federation.checkpoint.reader import sha256
 from fedgraph.federation.payload import Payload, named_tensors
-from fedgraph.files import flush_to_disk
 from fedgraph.version import __version__
 
 
-def log_and_encode(log_file: Path, answer: Payload, about: Payload) -> bytes:
+def log_and_encode(chain: HashChain, key: PrivateKey, answer: Payload, about: Payload) -> bytes:
     """The bytes to send, which are returned only once their log entry is on disk.
 
     Args:
@@ -42,12 +41,10 @@ def log_and_encode(log_file: Path, answer: Payload, about: Payload) -> bytes:
         "tensors": tensors,
     }
     try:
-        with log_file.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(entry, ensure_ascii=False) + "\n")
-        flush_to_disk(log_file)
+        chain.append(entry, key)
     except OSError as error:
         raise RunError(
-            f"Cannot write {log_file}: {error.strerror}. Nothing leaves this site without a record, so it "
+            f"Cannot write {chain.path}: {error.strerror}. Nothing leaves this site without a record, so it "
             "stops. Remove the cause, and join again."
         ) from None
     return content

@@ -14,13 +14,17 @@ from fedgraph.config.fields import build
 from fedgraph.config.privacy import PrivacyConfig
 from fedgraph.console import log
 from fedgraph.deploy.protocol import EnrolmentSettings, Plan, Profile, decode_message
+from fedgraph.deploy.provisioning.credentials import read_private_key
 from fedgraph.deploy.provisioning.folders import SiteFolder
+from fedgraph.deploy.site.allowed import NotAllowedError, check_code, check_data
 from fedgraph.deploy.site.audit_log import log_and_encode
+from fedgraph.deploy.site.hash_chain import HashChain
 from fedgraph.deploy.site.last_answer import LastAnswer
 from fedgraph.deploy.site.limits import LimitError, Limits
 from fedgraph.deploy.site.local_data import LocalData
 from fedgraph.deploy.site.masking import Masking, introduction
 from fedgraph.deploy.site.run_folder import SiteRun, initial_weights
+from fedgraph.deploy.site.trust import add_authority
 from fedgraph.deploy.site.withholding import (
     public_profile,
     public_reply,
@@ -45,6 +49,7 @@ from fedgraph.training.model_pool import ModelPool
 from fedgraph.version import __version__
 
 _LAST_ANSWER_FILE = "last-answer.safetensors"
+_FAILURE_OF = {LimitError: "limits", NotAllowedError: "not_allowed"}
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ class Site:
         self._folder, self._options, self._name = folder, options, folder.settings.name
         self._device = resolve_device(options.device)
         self._limits = Limits(folder, set(options.data))
+        self._key = read_private_key(folder.private_key)
         self._active: _ActiveRun | None = None
         self._loaded: tuple[EnrolmentSettings, LocalData] | None = None
 
@@ -95,7 +101,7 @@ class Site:
         try:
             answer = self._handle(message, about)
         except InputError as error:
-            self.outcome, answer = error, {"failure": "limits" if isinstance(error, LimitError) else "input"}
+            self.outcome, answer = error, {"failure": _FAILURE_OF.get(type(error), "input")}
         except BudgetSpentError as error:
             log.warning("%s It does not train, and waits for the run's final model.", error)
             answer = {"failure": "budget"}
@@ -108,7 +114,7 @@ class Site:
         except Exception:  # the next round may well succeed, as after a full GPU
             log.warning("This site skips the exchange, after an error.\n%s", traceback.format_exc())
             answer = {"failure": "error"}
-        return log_and_encode(self._folder.sent_log, answer, about)
+        return log_and_encode(HashChain(self._folder.sent_log), self._key, answer, about)
 
     def _handle(self, message: Payload, about: Payload) -> Payload:
         started = time.monotonic()
@@ -119,6 +125,8 @@ class Site:
             )
         if message["kind"] == "ping":
             return {}
+        if message["kind"] == "trust":
+            return {"trusted": add_authority(self._folder, message["authority"])}
         if message["kind"] == "refuse":
             self.outcome = InputError(message["reason"])
             return {}
@@ -148,7 +156,9 @@ class Site:
 
     def _profile(self, message: Payload) -> Profile:
         settings, privacy = EnrolmentSettings(**message["terms"]), build(PrivacyConfig, message["privacy"])
+        check_code(self._folder, message["method"], message["model"])
         self._limits.check_enrolment(message["run"], privacy, settings)
+        self._loaded = None  # the recordings may have changed since an earlier run
         backend = resolve_backend(self._options.backend or settings.backend, self._device)
         local = self._local_data(settings)
         profile = replace(
@@ -204,11 +214,13 @@ class Site:
         return {"reply": reply, "record": {} if differential else record, "state": name}
 
     def _local_data(self, settings: EnrolmentSettings) -> LocalData:
+        check_data(self._folder, settings, self._options.data)
         if self._loaded is None or self._loaded[0] != settings:
             self._loaded = settings, LocalData.load(self._name, self._options.data, settings)
         return self._loaded[1]
 
     def _load_run(self, plan: Plan, sent: Payload | None) -> _ActiveRun:
+        check_code(self._folder, plan.config["method"]["name"], plan.config["model"]["name"])
         options, planned = self._options, build(RunConfig, plan.config)
         self._limits.check_run(plan, planned.privacy)
         if planned.model.init_from is not None:
@@ -245,6 +257,7 @@ class Site:
         noise, subjects = self._limits.noise_for(plan, config), clients_of_subjects(config.privacy, [data])
         run = assemble(config, description, backend, pretrained, noise, subjects)
         site_run = SiteRun(path, run.config, run.setup, sent)
+        self._folder.status.update(run=str(path.absolute()))
         log.info(
             f"{config.method['name']}, with {data.client.train_clips} training and {data.client.test_clips} "
             f"test clips of this site\nbackend: {run.setup.backend}\nrun folder: {path}"

@@ -98,8 +98,8 @@ class LocalData:
             changes = [f"has the new class '{name}'" for name in unknown]
             changes += [
                 f"has {count} {key.replace('_', ' ')}, not {plan.client[key]}"
-                for key, count in asdict(clips.client).items()
-                if count != plan.client[key]
+                for key in ("train_clips", "test_clips")
+                if (count := getattr(clips.client, key)) != plan.client[key]
             ]
         if difference := layout_difference(self.data.layout, Layout.from_dict(plan.layout)):
             changes.append(difference)

@@ -1,43 +1,18 @@
-"""Starts Flower's programs and the proxy, offline and with a log each."""
+"""Starts a program, such as the proxy, with a log of its own."""
 
-import os
 import socket
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from fedgraph.deploy.flower import supervisor
-from fedgraph.deploy.flower.relay_socket import SOCKET_VARIABLE
+from fedgraph.deploy import supervisor
 from fedgraph.deploy.provisioning.folders import LOOPBACK
 from fedgraph.errors import RunError
 
-OFFLINE = {
-    "FLWR_TELEMETRY_ENABLED": "0",
-    "FLWR_DISABLE_UPDATE_CHECK": "1",
-    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-}
 _LINES_QUOTED = 6
-
-
-def flower_environment(scratch: Path) -> dict[str, str]:
-    """The user's environment, without any setting of Flower's, which could switch a protection off."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
-    direct = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK, "localhost"]
-    return {
-        **inherited,
-        **OFFLINE,
-        **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, direct))),
-        # Flower's programs start each other by name, and this environment may not be activated.
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]),
-        "FLWR_HOME": str(scratch / "flwr"),
-        "FLWR_SUPEREXEC_TASK_POLL_INTERVAL": "0.25",
-        "PYTHONUNBUFFERED": "1",
-        SOCKET_VARIABLE: str(scratch / "relay"),
-    }
 
 
 def free_ports(count: int) -> list[int]:

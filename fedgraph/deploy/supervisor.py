@@ -1,6 +1,6 @@
 """Runs a command for as long as standard input stays open: `python supervisor.py COMMAND...`.
 
-The system closes that pipe however its owner dies, so no server outlives a killed `serve` or `join`.
+The system closes that pipe however its owner dies, so no proxy outlives a killed `serve`.
 """
 
 import os
