@@ -14,6 +14,7 @@ from fedgraph.deploy.provisioning.folders import CoordinatorSettings, SiteFolder
 from fedgraph.deploy.provisioning.initialise import make_key
 from fedgraph.deploy.site.join import prepare_site
 from fedgraph.federation.payload import decode
+from fedgraph.yaml_text import dump_yaml
 from tests.runs.toy import EARLY, FRAMES, JOINTS
 
 #: No clinic has every class, and `ward10` sorts after `ward9` only in natural order.
@@ -127,7 +128,7 @@ class Federation:
 
     def configure(self, name, **sections):
         settings = {"name": name, "address": "127.0.0.1:1", "allow": {"plugins": PLUGINS}} | sections
-        (self.folder / name / "site.yaml").write_text(json.dumps(settings))
+        (self.folder / name / "site.yaml").write_text(dump_yaml(settings))
 
     def join(self, name, **flags):
         """Start a site, or start it again with nothing but its disk."""
