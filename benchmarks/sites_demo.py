@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.slow_line import SlowLine
 from fedgraph.deploy.processes import ChildProcess, free_ports
 from fedgraph.errors import RunError
 
@@ -29,15 +30,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/sites-demo"))
     parser.add_argument("--timeout", type=float, default=1800, help="seconds")
+    parser.add_argument("--size", help="the model's size")
+    parser.add_argument("--line", type=float, help="the first site's line, in Mbit/s")
     asked = parser.parse_args()
     out = asked.out
     recipe = ["--method", asked.method, "--rounds", asked.rounds, "--threads", 1]
+    recipe += ["--size", asked.size] if asked.size else []
     start_afresh(out)
 
     say("Simulating the federation in one process, on the synthetic demo data.")
     fedgraph("run", "--dataset", "demo", "--device", "cpu", *recipe, "--out", out / "simulation")
     say("Running it again with a coordinator, nginx and three sites.")
-    run_federation(out, recipe, asked.timeout)
+    run_federation(out, recipe, asked.timeout, asked.line)
 
     real, simulated = (summary(out / name) for name in ("coordinator", "simulation"))
     say(f"model_digest of the sites:      {real['model_digest']}")
@@ -61,18 +65,30 @@ def start_afresh(out: Path) -> None:
     (out / MARKER).touch()
 
 
-def run_federation(out: Path, recipe: list[object], timeout: float) -> None:
+def run_federation(out: Path, recipe: list[object], timeout: float, line: float | None = None) -> None:
     folders = out / "federation"
     proxy_port, superlink_port = free_ports(2)
     address = f"127.0.0.1:{proxy_port}"
     init = ["--sites", ",".join(SITES), "--address", address, "--superlink-port", superlink_port]
     fedgraph("federation", "init", folders, *init, stdout=subprocess.DEVNULL)
     commands = {
-        "coordinator": ["serve", folders / "coordinator", *recipe, "--quorum", len(SITES)],
+        "coordinator": [
+            "serve",
+            folders / "coordinator",
+            *recipe,
+            "--quorum",
+            len(SITES),
+            "--deadline",
+            timeout,
+        ],
         # The demo data has a client of each site's name, and a site takes that share alone.
         **{site: ["join", folders / site, "--dataset", "demo", "--device", "cpu"] for site in SITES},
     }
     with ExitStack() as stack:
+        if line:
+            settings = folders / SITES[0] / "site.yaml"
+            slow = stack.enter_context(SlowLine(proxy_port, line))
+            settings.write_text(settings.read_text().replace(address, slow.address))
         parties = {
             name: stack.enter_context(
                 ChildProcess(
