@@ -186,9 +186,11 @@ def test_a_site_stays_up_through_two_runs_a_new_site_and_a_hospitals_certificate
             process.terminate()
             assert process.wait(60) == 1
 
+        settings = deployment.coordinator.settings_file
+        settings.write_text(settings.read_text().replace(', "east"', ""))
         for number in (1, 2):
             deployment.out = tmp_path / f"run-{number}"
-            server = deployment.serve("fedavg", "--rounds", 1, "--quorum", 1, "--deadline", 0.1)
+            server = deployment.serve("fedavg", "--rounds", 1)
             assert server.wait(300) == 0
         wait_until(lambda: deployment.output("ward10").count("Staying up") == 2, staying)
         staying.terminate()
