@@ -9,7 +9,7 @@ import pytest
 from fedgraph.runs import request
 from fedgraph.runs.saved_run import SavedRun
 from tests.runs.sabotage import arrange
-from tests.runs.toy import ROUNDS, Faulty, result_of, summary_of, write_recordings
+from tests.runs.toy import ROUNDS, Faulty, result_of, result_of_extended, summary_of, write_recordings
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_more_rounds_continue_a_finished_run(here, tmp_path, unbroken):
     same_schedule = f"--set=train.decay_end={ROUNDS}"
     assert here(tmp_path, "apfl", same_schedule, "--rounds=2").returncode == 0
     assert here(tmp_path, "apfl", "--resume").returncode == 0
-    assert result_of(tmp_path) == unbroken()
+    assert result_of_extended(tmp_path, first_end=2) == unbroken()
 
 
 def test_rounds_past_the_end_of_the_schedule_are_pointed_out(here, finished):
@@ -74,7 +74,7 @@ def test_resume_starts_a_run_that_has_not_begun_and_finds_it_again(cli, original
     command = ["run", "--config", original / "config.yaml", "--resume"]
     assert "no run to resume" in cli(*command, "--rounds=1").stderr
     assert "Resuming runs/apfl-folder after round 1" in cli(*command).stderr
-    assert result_of("runs/apfl-folder") == result_of(original)
+    assert result_of_extended("runs/apfl-folder", first_end=1) == result_of(original)
 
 
 @pytest.mark.parametrize(("cores", "asked", "workers"), [(2, None, 2), (100, None, 64), (2, 5, 5)])

@@ -109,3 +109,14 @@ def result_of(out):
     for key in ("seconds", "workers", "resumed_from_round"):
         del summary[key]
     return summary, Path(out, "metrics.jsonl").read_text()
+
+
+def result_of_extended(out, first_end):
+    """`result_of`, less the traffic of the calibration that was made when the run first ended."""
+    summary, metrics = result_of(out)
+    records = [json.loads(line) for line in metrics.splitlines()]
+    traffic = records[first_end - 1]["bytes"].pop("calibrate")
+    for client in summary["clients"]:
+        for direction, size in traffic.get(client["name"], {}).items():
+            client[f"bytes_{direction}"] -= size
+    return summary, "".join(f"{json.dumps(record)}\n" for record in records)
