@@ -8,8 +8,9 @@ from fedgraph.data.formats.common.columns import read_joint_columns, stacked_hea
 from fedgraph.data.formats.common.detections import Detections
 from fedgraph.data.formats.common.frame_numbers import place_images
 from fedgraph.data.formats.common.named_joints import match_names
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.common.source import Source
-from fedgraph.data.formats.common.tables import Row, table_under
+from fedgraph.data.formats.common.tables import table_under
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 

@@ -14,8 +14,9 @@ from fedgraph.data.formats.common.layout_choice import checked
 from fedgraph.data.formats.common.limits import check_size
 from fedgraph.data.formats.common.named_joints import match_names, spelled_as_in
 from fedgraph.data.formats.common.numbers import is_number
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.common.source import Source
-from fedgraph.data.formats.common.tables import Row, Table, table_under
+from fedgraph.data.formats.common.tables import Table, table_under
 from fedgraph.data.formats.common.third_number import without_pixel_confidence
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError

@@ -9,8 +9,9 @@ from fedgraph.data.formats.common.named_joints import match_names
 from fedgraph.data.formats.common.number_rows import broken_lines
 from fedgraph.data.formats.common.numbers import parse_numbers
 from fedgraph.data.formats.common.points import as_points
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.common.source import Source
-from fedgraph.data.formats.common.tables import Row, rows_from, without_empty_end
+from fedgraph.data.formats.common.tables import rows_from, without_empty_end
 from fedgraph.data.recording import Recording
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
@@ -38,7 +39,7 @@ def read(source: Source) -> Recording:
         if len(cells) > width or (len(cells) - 2) % 3 or (separator == " " and len(cells) < width):
             broken.append(str(row.line))
         else:
-            whole.append(Row(row.line, cells + [""] * (width - len(cells))))
+            whole.append(row.with_cells(cells + [""] * (width - len(cells))))
     if len(whole) <= len(broken):
         raise InputError(
             f"{name}, line {broken[0]}: not a frame, a time, and x, y and z for each of the {len(markers)} "

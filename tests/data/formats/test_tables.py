@@ -9,7 +9,7 @@ from fedgraph.data.datasets.irds import read_irds_text
 from fedgraph.data.datasets.mmasd.csv_file import read_mmasd_csv
 from fedgraph.data.files.tree import File
 from fedgraph.data.formats.common.numbers import parse_numbers, parse_whole_number
-from fedgraph.data.formats.common.tables import Row
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.detection import read_files
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
@@ -47,6 +47,14 @@ def test_however_a_table_is_saved_it_gives_the_same_clip(scratch, form, data):
     assert recording.layout.name == ("ntu25" if form == "kinect" else "mediapipe33")
     assert not recording.notices
     assert_same(clip, expected[None])
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("separator", "mark"), [(" ", "."), (";", ",")])
+def test_so_does_a_table_that_is_long_enough_to_be_packed(tmp_path, monkeypatch, form, separator, mark):
+    monkeypatch.setattr("fedgraph.data.formats.common.tables._PACKED_FROM_CHARACTERS", 0)
+    rows, expected = FORMS[form]
+    assert_same(read(tmp_path, {"clip.csv": table(rows, separator, mark).encode()})[1], expected[None])
 
 
 @given(resaved(kinect_rows(KINECT), titles=[""]), resaved(wide_rows(PLUS, get_layout("mmasd25").joints)))

@@ -11,7 +11,8 @@ from fedgraph.data.datasets.folder import workbook
 from fedgraph.data.datasets.folder.cells import READING_COLUMNS, Time, parse_position, parse_split
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.formats.common.finishing import NO_OPTIONS, Options
-from fedgraph.data.formats.common.tables import Row, Table, find_table
+from fedgraph.data.formats.common.rows import Row
+from fedgraph.data.formats.common.tables import Table, find_table
 from fedgraph.data.notices import Notice
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.text import decode_text, snake_case

@@ -4,7 +4,8 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.formats.common.numbers import parse_numbers
-from fedgraph.data.formats.common.tables import Row, find_table
+from fedgraph.data.formats.common.rows import Row
+from fedgraph.data.formats.common.tables import find_table
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from fedgraph.text import decode_text

@@ -10,7 +10,8 @@ from fedgraph.data.arrays import Floats
 from fedgraph.data.formats.common.frame_numbers import as_rate, clock_seconds
 from fedgraph.data.formats.common.numbers import is_number, parse_numbers, parse_whole_number
 from fedgraph.data.formats.common.points import as_points
-from fedgraph.data.formats.common.tables import Row, Table, without_empty_end
+from fedgraph.data.formats.common.rows import Row
+from fedgraph.data.formats.common.tables import Table, without_empty_end
 from fedgraph.errors import InputError
 from fedgraph.skeleton.joint_names import parse_joint_name
 from fedgraph.text import snake_case
@@ -105,7 +106,7 @@ def points_of(fields: Floats) -> Floats:
 
 
 def column_numbers(rows: list[Row], columns: list[int], name: str) -> Floats:
-    return parse_numbers([Row(row.line, [row.cells[column] for column in columns]) for row in rows], name)
+    return parse_numbers([row.with_cells([row.cells[column] for column in columns]) for row in rows], name)
 
 
 def frame_numbers(table: Table, name: str) -> Floats | None:

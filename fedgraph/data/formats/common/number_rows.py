@@ -9,10 +9,10 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats, Indices
 from fedgraph.data.formats.common.numbers import is_number, parse_numbers
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.common.tables import (
     MAX_TITLE_ROWS,
     SEPARATORS,
-    Row,
     rows_from,
     split_rows,
     without_empty_end,
@@ -75,7 +75,7 @@ def read_number_rows(text: str, name: str) -> NumberRows | None:
     is_whole = [filled <= width <= len(row.cells) for row, filled in zip(rows, widths, strict=True)]
     whole = [row for row, ok in zip(rows, is_whole, strict=True) if ok]
     start, end = _number_columns(whole, width)
-    values = parse_numbers([Row(row.line, row.cells[start:end]) for row in whole], name)
+    values = parse_numbers([row.with_cells(row.cells[start:end]) for row in whole], name)
     labels = [" ".join(row.cells[:start]) for row in whole] if start else []
 
     notices = []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedgraph.data.formats.common.tables import Row
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.errors import InputError
 
 _MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "null", "none", "\\n"}
@@ -27,12 +27,15 @@ def is_number(cell: str) -> bool:
 
 def parse_numbers(rows: Sequence[Row], name: object) -> np.ndarray:
     """Rows of equal width as a matrix, with NaN for what is missing. One decimal mark holds for all."""
+    values = np.empty((len(rows), len(rows[0].cells)) if rows else 0)
     try:
-        values = np.array([[cell or "nan" for cell in row.cells] for row in rows], dtype=np.float64)
+        for at, row in enumerate(rows):
+            values[at] = [cell or "nan" for cell in row.cells]
     except ValueError:
-        rows = [Row(row.line, [_tidied(cell) for cell in row.cells]) for row in rows]
+        rows = [row.with_cells([_tidied(cell) for cell in row.cells]) for row in rows]
         mark = _decimal_mark(rows, name)
-        values = np.array([_row_values(row, mark, name) for row in rows])
+        for at, row in enumerate(rows):
+            values[at] = _row_values(row, mark, name)
     return np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan)
 
 

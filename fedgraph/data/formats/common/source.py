@@ -16,8 +16,9 @@ from fedgraph.data.formats.common.files import read_file
 from fedgraph.data.formats.common.limits import MAX_JSON_BYTES, MAX_TEXT_BYTES
 from fedgraph.data.formats.common.number_rows import NumberRows, read_number_rows
 from fedgraph.data.formats.common.numpy_files import read_npy, read_npz
+from fedgraph.data.formats.common.rows import Row
 from fedgraph.data.formats.common.safe_pickle import load_pickle
-from fedgraph.data.formats.common.tables import OPENING_CHARACTERS, Row, opening_rows
+from fedgraph.data.formats.common.tables import OPENING_CHARACTERS, opening_rows
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 from fedgraph.text import decode_text, first_few

@@ -1,13 +1,13 @@
 """Delimited tables, whatever the separator, and with titles, comments and empty rows around them."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from fedgraph.console import log
+from fedgraph.data.formats.common.rows import PackedRow, Row
 from fedgraph.errors import InputError
 from fedgraph.text import snake_case
 
@@ -15,19 +15,13 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 MAX_TITLE_ROWS = 50
 OPENING_CHARACTERS = 2**16
 
+_PACKED_FROM_CHARACTERS = 2**23
+_LINE, _BLANKS = re.compile(r"[^\n]*\n|[^\n]+"), re.compile(r"[^\S\n]+")
 # How spreadsheets keep the zeros of 007: ="007" or '007.
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
 _UNIT = re.compile(r"[(\[]?(units?|[cm]?m|px|pixels?|m?s|sec|frames?|[xyzv]|%)[)\]]?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 _RULE = re.compile(r":?[-=]{3,}:?")
-
-
-@dataclass(frozen=True)
-class Row:
-    """The cells of one row, without stray spaces, and the 1-based line that it starts on."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -42,15 +36,17 @@ class Table:
 
 def split_rows(text: str, separator: str, name: object) -> Iterator[Row]:
     """The rows that hold anything. With a space as the separator, any run of blanks separates."""
+    lines = (found[0] for found in _LINE.finditer(text))
     if separator == " ":
-        text = re.sub(r"[^\S\n]+", " ", text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        lines = (_BLANKS.sub(" ", each) for each in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    kind = PackedRow if len(text) >= _PACKED_FROM_CHARACTERS else Row
     line = 1
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
             if any(cell and not _RULE.fullmatch(cell) for cell in cells):
-                yield Row(line, cells)
+                yield kind(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, line {line}: {error}. Look for a quote that is never closed.") from None
@@ -122,7 +118,7 @@ def _table(header_row: Row, rows: list[Row], separator: str, name: object) -> Ta
                 "with another separator."
             )
         cells = [_unwrapped(cell) if cell.startswith(("=", "'")) else cell for cell in cells]
-        kept.append(Row(row.line, cells + [""] * (len(header) - len(cells))))
+        kept.append(row.with_cells(cells + [""] * (len(header) - len(cells))))
     if kept and _is_units(kept[0]):
         log.warning("%s, line %d is a row of units, and is left out.", name, kept.pop(0).line)
     if kept and _is_totals(kept[-1]):
