@@ -75,11 +75,11 @@ class SkeletonModel(nn.Module):
             raise unknown_name("size", size, cls.presets)
         return cls.preset_frames.get(size, SkeletonModel.preset_frames["tiny"])
 
-    def forward(self, batch: Data) -> Tensor:
-        """The logits, `[clips, num_classes]`."""
+    def forward(self, batch: Data | Tensor) -> Tensor:
+        """The logits, `[clips, num_classes]`, of graphs or of `[clips, persons, frames, joints, 3]`."""
         return self.classifier(self.features(batch))
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         """What the classifier reads, `[clips, width]`."""
         raise NotImplementedError(f"{type(self).__name__} must define features(batch).")
 
@@ -87,18 +87,13 @@ class SkeletonModel(nn.Module):
         """The attention parameters in a state dict, or in a difference of two, each as `[heads, -1]`."""
         return {}
 
-    def attention_map(self, batch: Data) -> Tensor | None:
+    def attention_map(self, batch: Data | Tensor) -> Tensor | None:
         """The mean attention from source to target joint, `[N, N]`, or None for a model without any."""
         return None
 
-    def clips(self, batch: Data) -> Tensor:
+    def clips(self, batch: Data | Tensor) -> Tensor:
         """The checked coordinates in the model's dtype, `[clips, persons, frames, joints, 3]`."""
-        if not isinstance(batch, Data):
-            raise InputError(
-                f"{type(self).__name__} takes a SkeletonGraph or a Batch of them, not a "
-                f"{type(batch).__name__}. Wrap each clip with `SkeletonGraph.from_array`."
-            )
-        clips = dense_clips(batch)
+        clips = self._unpack(batch)
         self._check_layout(batch, joints=clips.size(3))
         if clips.size(4) != COORDINATES:
             raise InputError(
@@ -127,16 +122,33 @@ class SkeletonModel(nn.Module):
             for module, training in modes.items():
                 module.training = training
 
-    def _check_layout(self, batch: Data, joints: int) -> None:
+    def _unpack(self, batch: Data | Tensor) -> Tensor:
+        if isinstance(batch, Data):
+            return dense_clips(batch)
+        if not isinstance(batch, Tensor):
+            raise InputError(
+                f"{type(self).__name__} takes a tensor, a SkeletonGraph or a Batch of them, not a "
+                f"{type(batch).__name__}. Convert it with `torch.as_tensor` or `Batch.from_data_list`."
+            )
+        if batch.dim() != 5:
+            raise InputError(
+                f"A tensor of clips has shape (clips, persons, frames, joints, 3), but this one has "
+                f"{tuple(batch.shape)}. Add the missing axes: `clip[None]` for one clip, or "
+                "`clips[:, None]` for clips of one person."
+            )
+        return batch
+
+    def _check_layout(self, batch: Data | Tensor, joints: int) -> None:
+        edge_index = batch.edge_index if isinstance(batch, Data) else None
         if joints != self.layout.num_joints:
             cause = f"has {self.layout.num_joints} joints, but the clips have {joints}"
-        elif batch.edge_index is not None and self._has_foreign_bones(host_copy(batch.edge_index)):
+        elif edge_index is not None and self._has_foreign_bones(host_copy(edge_index)):
             cause = "has other bones than the clips"
         else:
             return
         raise InputError(
             f"The model's layout '{self.layout.name}' {cause}. "
-            "Build the model and the graphs with the same `layout`."
+            "Build the model with the `layout` of the clips."
         )
 
     def _has_foreign_bones(self, edge_index: Tensor) -> bool:

@@ -98,7 +98,7 @@ class FreqMixFormer(SkeletonModel):
             if isinstance(module, Pointwise | TemporalConv):
                 nn.init.zeros_(module.bias)
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         clips = self.clips(batch)
         frames, counts = clips.flatten(0, 1), None
         if distinct := distinct_sequences(clips, self.backend, by_person=True):
@@ -132,7 +132,7 @@ class FreqMixFormer(SkeletonModel):
             if key.endswith(ending)
         }
 
-    def attention_map(self, batch: Data) -> Tensor:
+    def attention_map(self, batch: Data | Tensor) -> Tensor:
         """The graphs' mean over blocks, subsets, channels and the persons present, in evaluation mode."""
         clips = self.clips(batch)
         present = clips.flatten(0, 1).flatten(1).any(dim=1)
@@ -146,7 +146,7 @@ class FreqMixFormer(SkeletonModel):
                 x = block(x)
         return torch.stack(maps).mean(dim=0)
 
-    def clips(self, batch: Data) -> Tensor:
+    def clips(self, batch: Data | Tensor) -> Tensor:
         clips = super().clips(batch)
         persons, frames = clips.shape[1:3]
         if (persons, frames) != (self.num_persons, self.num_frames):

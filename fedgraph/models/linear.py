@@ -42,7 +42,7 @@ class MotionLinear(SkeletonModel):
         self.classifier = nn.Linear(width, self.num_classes, bias=False)
         nn.init.zeros_(self.classifier.weight)
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         joints = self.clips(batch)
         bones = joints.index_select(3, self.bones[:, 0]) - joints.index_select(3, self.bones[:, 1])
         ends = torch.cat([joints[:, :, :_END_FRAMES], joints[:, :, -_END_FRAMES:]], dim=2)

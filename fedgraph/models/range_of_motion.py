@@ -57,7 +57,7 @@ class RangeOfMotion(SkeletonModel):
         swings = directions - directions.mean(dim=2, keepdim=True)
         return (swings.square().mean(dim=2) + _VARIANCE_FLOOR).sqrt()
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         clips = self.clips(batch)
         hidden = (self.ranges(clips).flatten(2) - _TYPICAL_RANGE) / _TYPICAL_SPREAD
         for layer in self.layers:

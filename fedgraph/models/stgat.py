@@ -96,7 +96,7 @@ class STGAT(SkeletonModel):
             nn.init.xavier_normal_(self.classifier.weight)
             nn.init.zeros_(self.classifier.bias)
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         clips = self.clips(batch)
         sequences, counts = clips.flatten(0, 1), None
         if distinct := distinct_sequences(clips, self.backend):
@@ -119,7 +119,7 @@ class STGAT(SkeletonModel):
         heads = self.architecture["heads"]
         return {key: state[key].reshape(heads, -1) for key in state if key.endswith(_ATTENTION_PARAMETERS)}
 
-    def attention_map(self, batch: Data) -> Tensor:
+    def attention_map(self, batch: Data | Tensor) -> Tensor:
         """The graphs' mean over blocks, heads, slots and the persons present, in evaluation mode."""
         sequences = self.clips(batch).flatten(0, 1)
         present = sequences.flatten(1).any(1)

@@ -46,7 +46,7 @@ class TCN(SkeletonModel):
         self.readout = TemporalReadout(frame_channels, plan["width"], plan["dilations"], backend=self.backend)
         self.classifier = nn.Linear(self.readout.out_channels, self.num_classes)
 
-    def features(self, batch: Data) -> Tensor:
+    def features(self, batch: Data | Tensor) -> Tensor:
         clips = self.clips(batch)
         sequences, counts = clips.flatten(0, 1), None
         if distinct := distinct_sequences(clips, self.backend):

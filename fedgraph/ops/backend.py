@@ -37,6 +37,9 @@ def fallback_reason(device: torch.device | str, precision: str = "fp32") -> str 
 
 def runs_fused(requested: str, activation: Tensor) -> bool:
     """Whether an operator on `activation` goes to a kernel. If not, it goes to the reference."""
+    # An exported program must load where fedgraph's operators do not exist.
+    if torch.compiler.is_exporting():
+        return False
     if requested == "auto" and activation.is_cuda and activation.dtype == torch.float64:
         return False
     precision = precision_of(activation) if activation.is_cuda else "fp32"

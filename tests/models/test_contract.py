@@ -132,7 +132,10 @@ def test_a_batch_that_does_not_fit_is_named(model_type):
         (batch_of(random_clips(), chain(25)), "'ntu25' has other bones"),
         (Batch.from_data_list([short, long]), "must share"),
         (SkeletonGraph.from_array(random_clips()[0, ..., :2], "ntu25"), "3 coordinates"),
-        (random_clips(), "not a Tensor"),
+        (random_clips().numpy(), "not a ndarray"),
+        (random_clips()[0], r"has \(2, 8, 25, 3\). Add the missing axes"),
+        (random_clips(joints=20), "'ntu25' has 25 joints, but the clips have 20"),
+        (random_clips()[..., :2], "3 coordinates"),
     ]:
         with pytest.raises(InputError, match=message):
             model(batch)
