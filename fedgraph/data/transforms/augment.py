@@ -6,6 +6,7 @@ import numpy as np
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.transforms.streams import bones
+from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
 
 
@@ -50,6 +51,27 @@ def shrink_motion(clips: Floats, most: float, rng: np.random.Generator) -> Float
     factors = np.exp(rng.uniform(np.log(1 - most), np.log(1 + most / 3), (len(clips), 1, 1, 1, 1)))
     rest = (clips[:, :, :1] + clips[:, :, -1:]) / 2
     return np.where(np.isnan(rest), clips, rest + (clips - rest) * factors.astype(clips.dtype))
+
+
+def add_noise(clips: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """Normal noise on each coordinate, with a standard deviation for each axis."""
+    return (clips + rng.standard_normal(clips.shape, dtype=np.float32) * spread).astype(clips.dtype)
+
+
+def check_mirrored(layout: Layout) -> None:
+    """Require a layout that has a left and a right."""
+    if layout.mirrored == tuple(range(layout.num_joints)):
+        raise InputError(
+            f"preprocess.mirror needs joints called left_… and right_…, and layout '{layout.name}' "
+            "has none. Name the joints so, or set it to 0."
+        )
+
+
+def mirror_some(clips: Floats, layout: Layout, chance: float, rng: np.random.Generator) -> Floats:
+    """Mirror each clip with that chance, in place."""
+    flipped = rng.random(len(clips)) < chance
+    clips[flipped] = mirror(clips[flipped], layout.mirrored)
+    return clips
 
 
 def mirror(clips: Floats, counterparts: tuple[int, ...]) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedgraph.data.arrays import Floats
+from fedgraph.data.arrays import Floats, Mask
 from fedgraph.data.transforms.axes import turning
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
@@ -17,6 +17,8 @@ _LANDMARKS = {
 }
 _NEEDED = {"facing": ("left_shoulder", "right_shoulder"), "view": ("hips", "chest", "left_elbow")}
 _TINY = 1e-9
+#: A person is normalised by this many evenly spaced frames, whichever frames are then sampled.
+PROBES = np.linspace(0, 1, 15)
 
 
 class Normalise:
@@ -82,10 +84,39 @@ class Normalise:
             matrix = np.stack([x, np.cross(z, x), z], axis=-1)
         return origin, matrix / size[:, None, None]
 
+    def of_clips(self, probes: Floats) -> tuple[Floats, Floats]:
+        """For (clips, persons, frames, joints, 3), the origins and matrices that `apply_maps` takes."""
+        origins, matrices = self(probes.reshape(-1, *probes.shape[2:]))
+        return origins.reshape(len(probes), -1, 1, 3), matrices.reshape(len(probes), -1, 3, 3)
+
     def _landmark(self, poses: Floats, name: str) -> Floats:
         if name not in self._joints:
             return np.full((*poses.shape[:2], 3), np.nan)
         return poses[:, :, self._joints[name]].mean(axis=2, dtype=np.float64)
+
+
+def probe_frames(clip: Floats, seen: Mask) -> Floats:
+    """Each person's `PROBES`, among the frames in which they are `seen`."""
+    probes = np.full((len(clip), len(PROBES), *clip.shape[2:]), np.nan, dtype=np.float32)
+    for person in range(len(clip)):
+        own = seen[person].nonzero()[0]
+        if len(own):
+            probes[person] = clip[person].take(own[(PROBES * (len(own) - 1)).astype(np.int64)], axis=0)
+    return probes
+
+
+def first_person(probes: Floats) -> Floats:
+    """Of (clips, persons, frames, joints, 3), only each clip's first person who is present."""
+    first_seen = np.isnan(probes[:, :, 0, :, 0]).all(axis=2).argmin(axis=1)
+    return probes[np.arange(len(probes)), first_seen][:, None]
+
+
+def apply_maps(joints: Floats, origins: Floats, matrices: Floats) -> Floats:
+    """(x − origin) · matrix for (clips, persons, frames, joints, 3), with a map for each clip or person."""
+    # Tiled, because NumPy is slow to broadcast along an axis of three.
+    tiled = np.tile(origins.astype(np.float32), joints.shape[3])
+    centred = joints.reshape(*joints.shape[:3], -1) - tiled
+    return (centred.reshape(*joints.shape[:2], -1, 3) @ matrices.astype(np.float32)).reshape(joints.shape)
 
 
 def _first(values: Floats) -> Floats:

@@ -8,19 +8,19 @@ from fedgraph.config.data import PreprocessConfig
 from fedgraph.data.arrays import Floats
 from fedgraph.data.transforms import streams
 from fedgraph.data.transforms.augment import (
+    add_noise,
+    check_mirrored,
     jitter_bones,
-    mirror,
+    mirror_some,
     random_distortions,
     rotations,
     shrink_motion,
 )
-from fedgraph.data.transforms.normalise import Normalise
-from fedgraph.data.transforms.sampling import SAMPLERS, blend, crop_range
+from fedgraph.data.transforms.normalise import Normalise, apply_maps, first_person, probe_frames
+from fedgraph.data.transforms.persons import persons_seen, with_persons
+from fedgraph.data.transforms.sampling import SAMPLERS, blend, crop_range, neighbours, usable_frames
 from fedgraph.errors import InputError
 from fedgraph.skeleton import Layout
-
-# A person is normalised by this many evenly spaced frames, whichever frames are then sampled.
-_PROBES = np.linspace(0, 1, 15)
 
 
 class Preprocessor:
@@ -32,11 +32,8 @@ class Preprocessor:
     def __init__(self, config: PreprocessConfig, layout: Layout) -> None:
         if config.frames is None or config.persons is None:
             raise InputError("Set preprocess.frames and preprocess.persons before preprocessing clips.")
-        if config.mirror and layout.mirrored == tuple(range(layout.num_joints)):
-            raise InputError(
-                f"preprocess.mirror needs joints called left_… and right_…, and layout '{layout.name}' "
-                "has none. Name the joints so, or set it to 0."
-            )
+        if config.mirror:
+            check_mirrored(layout)
         self.config = config.resolved({})
         self.layout = layout
         self.shape = (config.persons, config.frames, layout.num_joints, 3)
@@ -51,6 +48,12 @@ class Preprocessor:
         self, clips: Iterable[Floats], rng: np.random.Generator | None = None, crop: int | None = None
     ) -> Floats:
         """Several clips, as (clips, persons, frames, joints, 3): whole, or crop `crop` of `config.crops`."""
+        return streams.fill_missing(self.with_gaps(clips, rng, crop), self.layout, self.config.stream)
+
+    def with_gaps(
+        self, clips: Iterable[Floats], rng: np.random.Generator | None = None, crop: int | None = None
+    ) -> Floats:
+        """`batch`, but still NaN where a joint is missing."""
         picked = [self._pick_frames(clip, rng, crop) for clip in clips]
         if not picked:
             raise InputError("A batch needs at least one clip.")
@@ -69,11 +72,6 @@ class Preprocessor:
             values = streams.bones(values, self.layout)
         if moving:
             values = values[:, :, length:] - values[:, :, :length] if motion_first else streams.motion(values)
-
-        if np.isnan(values).any():
-            if self.config.stream == "joint":
-                values = streams.place_missing_joints(values, self.layout)
-            values[np.isnan(values)] = 0
         return values
 
     def _pick_frames(
@@ -87,33 +85,18 @@ class Preprocessor:
                 f"but this one has {clip.shape}. Pass the layout that it was recorded in."
             )
         clip = clip[:persons]
-        seen = ~np.all(np.isnan(clip[..., 0]), axis=2)
-        usable = np.flatnonzero(seen.any(axis=0))
-        if not len(usable):
-            raise InputError("The clip has no frame with a person in it.")
+        seen = persons_seen(clip)
+        usable = usable_frames(seen)
         if crop is not None:
             usable = usable[crop_range(len(usable), crop, self.config.crops)]
-        positions = self._sample(len(usable), length, rng)
-        earlier = positions.astype(np.int64)
-        chosen = usable.take(np.concatenate([earlier, earlier + 1]), mode="clip")
-
-        frames = np.full((persons, 2 * length, joints, 3), np.nan, dtype=np.float32)
-        frames[: len(clip)] = clip.take(chosen, axis=1)
-        probes = np.full((persons, len(_PROBES), joints, 3), np.nan, dtype=np.float32)
-        for person in range(len(clip)):
-            own = seen[person].nonzero()[0]
-            if len(own):
-                probes[person] = clip[person].take(own[(_PROBES * (len(own) - 1)).astype(np.int64)], axis=0)
-        return frames, (positions - earlier).astype(np.float32), probes
+        frames, weights = neighbours(clip, usable, self._sample(len(usable), length, rng))
+        return with_persons(frames, persons), weights, with_persons(probe_frames(clip, seen), persons)
 
     def _transform(self, joints: Floats, probes: Floats, rng: np.random.Generator | None) -> Floats:
         """Normalise and, in training, augment (clips, persons, frames, joints, 3)."""
         config, count = self.config, len(joints)
-        if not config.per_person:
-            first_seen = np.isnan(probes[:, :, 0, :, 0]).all(axis=2).argmin(axis=1)
-            probes = probes[np.arange(count), first_seen][:, None]
-        origins, matrices = self._normalise(probes.reshape(-1, *probes.shape[2:]))
-        origins, matrices = origins.reshape(count, -1, 1, 3), matrices.reshape(count, -1, 3, 3)
+        probes = probes if config.per_person else first_person(probes)
+        origins, matrices = self._normalise.of_clips(probes)
 
         if rng is not None:
             # A 2D clip must stay flat, as it is in evaluation.
@@ -125,19 +108,13 @@ class Preprocessor:
                 distortions = rotations(self._normalise.vertical_axis, angles) @ distortions
             matrices = matrices @ distortions[:, None] * solid
 
-        # Tiled, because NumPy is slow to broadcast along an axis of three.
-        tiled = np.tile(origins.astype(np.float32), self.layout.num_joints)
-        centred = joints.reshape(*joints.shape[:3], -1) - tiled
-        points = centred.reshape(*joints.shape[:2], -1, 3) @ matrices.astype(np.float32)
+        points = apply_maps(joints, origins, matrices)
         if rng is not None and config.shrink:
-            points = shrink_motion(points.reshape(joints.shape), config.shrink, rng).reshape(points.shape)
+            points = shrink_motion(points, config.shrink, rng)
         if rng is not None and config.bone_jitter:
-            jittered = jitter_bones(points.reshape(joints.shape), self.layout, config.bone_jitter, rng)
-            points = jittered.reshape(points.shape) * solid
+            points = jitter_bones(points, self.layout, config.bone_jitter, rng) * solid[:, :, None]
         if rng is not None and config.noise:
-            points += rng.standard_normal(points.shape, dtype=np.float32) * (config.noise * solid)
-        joints = points.reshape(joints.shape)
+            points = add_noise(points, config.noise * solid[:, :, None], rng)
         if rng is not None and config.mirror:
-            flipped = rng.random(count) < config.mirror
-            joints[flipped] = mirror(joints[flipped], self.layout.mirrored)
-        return joints
+            points = mirror_some(points, self.layout, config.mirror, rng)
+        return points

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fedgraph.data.arrays import Floats
+from fedgraph.data.arrays import Floats, Indices, Mask
+from fedgraph.errors import InputError
 
 Sampler = Callable[[int, int, np.random.Generator | None], Floats]
 
@@ -63,6 +64,21 @@ def freqmixformer(length: int, frames: int, rng: np.random.Generator | None) -> 
         return _resample(start, length - 2 * start, frames)
     kept = min(length, max(64, int(rng.uniform(0.5, 1) * length)))
     return _resample(int(rng.integers(length - kept + 1)), kept, frames)
+
+
+def usable_frames(seen: Mask) -> Indices:
+    """The frames that are sampled from, given in which frames each person is `seen`."""
+    usable = np.flatnonzero(seen.any(axis=0))
+    if not len(usable):
+        raise InputError("The clip has no frame with a person in it.")
+    return usable
+
+
+def neighbours(clip: Floats, usable: Indices, positions: Floats) -> tuple[Floats, Floats]:
+    """The `usable` frames before each position and then those after, and the later ones' weights."""
+    earlier = positions.astype(np.int64)
+    chosen = usable.take(np.concatenate([earlier, earlier + 1]), mode="clip")
+    return clip.take(chosen, axis=1), (positions - earlier).astype(np.float32)
 
 
 def blend(earlier: Floats, later: Floats, weights: Floats) -> Floats:

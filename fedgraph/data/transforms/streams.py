@@ -18,6 +18,15 @@ def motion(values: Floats) -> Floats:
     return np.diff(values, axis=-3, append=values[..., -1:, :, :])
 
 
+def fill_missing(values: Floats, layout: Layout, stream: str) -> Floats:
+    """Make a stream finite, partly in place. Missing joints are placed, and all else becomes zero."""
+    if np.isnan(values).any():
+        if stream == "joint":
+            values = place_missing_joints(values, layout)
+        values[np.isnan(values)] = 0
+    return values
+
+
 def place_missing_joints(joints: Floats, layout: Layout) -> Floats:
     """Give a visible person's missing joints a likely place, since zero would put them at the origin.
 
