@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fedgraph.data.formats.detection import read_recording
     from fedgraph.data.graph import SkeletonGraph
+    from fedgraph.data.skeleton_dataset import SkeletonDataset
 
-__all__ = ["SkeletonGraph", "read_recording"]
+__all__ = ["SkeletonDataset", "SkeletonGraph", "read_recording"]
 
 
 def __getattr__(name: str) -> Any:
@@ -15,6 +16,10 @@ def __getattr__(name: str) -> Any:
         from fedgraph.data.graph import SkeletonGraph
 
         return SkeletonGraph
+    if name == "SkeletonDataset":
+        from fedgraph.data.skeleton_dataset import SkeletonDataset
+
+        return SkeletonDataset
     if name == "read_recording":
         from fedgraph.data.formats.detection import read_recording
 

@@ -74,6 +74,7 @@ def collate(clips: Floats, layout: Layout, labels: Indices | None = None) -> Bat
         y=None if labels is None else torch.from_numpy(labels),
         batch=owners,
         ptr=steps * nodes,
+        _layout=layout,
     )
     # What PyG needs to take the batch apart again.
     sizes = {"x": nodes, "edge_index": edge_index.size(1) // count, "clip_shape": 1, "y": 1}

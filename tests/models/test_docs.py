@@ -1,4 +1,4 @@
-"""The Python in the pages on models and layers runs as printed."""
+"""The Python in the pages on models, layers and transforms runs as printed."""
 
 import re
 
@@ -21,6 +21,15 @@ def run_page(name):
 def test_layers():
     names = run_page("layers.md")
     assert (names["out"].shape, names["graphs"].shape) == ((320, 16), (2, 3, 4, 5, 5))
+
+
+@pytest.mark.slow
+def test_data_sets_and_transforms():
+    names = run_page("pyg.md")
+    assert names["logits"].shape == (16, 11)
+    assert sum(map(len, names["by_client"].values())) == len(names["augmented"]) == len(names["train"])
+    assert names["augmented"][0].x.shape == names["test"][0].x.shape
+    assert names["graph"].edge_attr.shape == (names["graph"].num_edges, 1)
 
 
 @pytest.fixture
