@@ -16,4 +16,4 @@ sites-demo: flower
 	$(FLOWER_VENV)/bin/python -m benchmarks.sites_demo
 
 test-flower: flower
-	$(FLOWER_VENV)/bin/pytest -q -m flower tests/deploy tests/releases
+	$(FLOWER_VENV)/bin/pytest -q -m flower tests/deploy tests/releases tests/test_examples.py

@@ -73,6 +73,10 @@ class SkeletonGraph(Data):
             _layout=skeleton,
         )
 
+    def to_tensor(self) -> Tensor:
+        """The coordinates of a graph or a batch as `[clips, persons, frames, joints, 3]`, without a copy."""
+        return dense_clips(self)
+
 
 @lru_cache(maxsize=32)
 def clip_edges(layout: Layout, frames: int, persons: int) -> Tensor:
@@ -98,6 +102,6 @@ def dense_clips(batch: Data) -> Tensor:
     if nodes and len(batch.x) % nodes:
         raise InputError(
             f"{len(batch.x)} nodes are no whole number of clips of (persons, frames, joints) {shapes[0]}. "
-            "Leave out transforms that add or remove nodes, such as `VirtualNode` or `GridSampling`."
+            "Leave out transforms that add or remove nodes, such as `VirtualNode` or `FixedPoints`."
         )
     return batch.x.unflatten(0, (-1, *shapes[0]))

@@ -101,7 +101,9 @@ class SkeletonModel(nn.Module):
                 "Give 2D clips a third coordinate of zero."
             )
         if clips.numel() == 0:
-            raise InputError(f"The clips are empty: (persons, frames, joints) is {tuple(clips.shape[1:4])}.")
+            raise InputError(
+                f"The clips are empty: (clips, persons, frames, joints) is {tuple(clips.shape[:4])}."
+            )
         weight = next(self.parameters())
         if clips.device != weight.device:
             raise InputError(

@@ -88,7 +88,7 @@ def test_clips_of_any_length_batch_and_train(train):
     assert isinstance(train, Dataset)
     assert (train.num_classes, train.num_features, train.num_persons) == (2, 3, 2)
     batch = next(iter(DataLoader(train, len(train))))
-    assert dense_clips(batch).shape == (len(train), 2, 8, 25, 3)
+    assert batch.to_tensor().shape == (len(train), 2, 8, 25, 3)
     assert TCN(train.layout, train.num_classes)(batch).isfinite().all()
 
 

@@ -9,15 +9,16 @@ from fedgraph.models.registry import MODELS, model_class
 from tests.models.clips import batch_of, chain, distance, random_clips
 
 LAYOUT, FRAMES = chain(5), 8
-OF_A_RUN = {"joint_features": True, "frame_stack": 4, "readout": 16}
+OPTIONS = {"joint_features": True, "frame_stack": 4, "readout": 16}
 STGAT = {"embedding": 8, "widths": [16], "strides": [2], "heads": 2, "taps": 3}
-FREQMIXFORMER = {"widths": [40, 40], "depths": [1, 1]}
 CASES = {
     "stgat": ("stgat", STGAT),
-    "stgat-of-a-run": ("stgat", {**STGAT, **OF_A_RUN, "joint_embedding": True}),
-    "stgat-per-frame": ("stgat", {**STGAT, "per_frame": True}),
-    "freqmixformer": ("freqmixformer", FREQMIXFORMER),
-    "freqmixformer-of-a-run": ("freqmixformer", {**FREQMIXFORMER, **OF_A_RUN, "dct_axis": "time"}),
+    "stgat-options": ("stgat", {**STGAT, **OPTIONS, "joint_embedding": True, "per_frame": True}),
+    "freqmixformer": ("freqmixformer", {"widths": [40, 40], "depths": [1, 1]}),
+    "freqmixformer-options": (
+        "freqmixformer",
+        {**OPTIONS, "widths": [40], "depths": [1], "dct_axis": "time"},
+    ),
     "tcn": ("tcn", {"joint_dropout": 0}),
     "rom": ("rom", {}),
     "linear": ("linear", {}),
@@ -39,21 +40,21 @@ def clips(count):
     return values
 
 
-def slow_except(*quick):
-    return [pytest.param(case, marks=[] if case in quick else [pytest.mark.slow]) for case in CASES]
+def slow_except(quick, cases):
+    return [pytest.param(case, marks=[] if case == quick else [pytest.mark.slow]) for case in cases]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_tensor_gives_the_logits_of_its_graphs(name):
     model, x = build(name).eval(), clips(3)
     expected = model(batch_of(x, LAYOUT))
-    assert torch.equal(model(x), expected)
+    assert torch.equal(model(batch_of(x, LAYOUT).to_tensor()), expected)
     assert torch.equal(model(x.double()), expected)
     channels_first = x.permute(0, 4, 2, 3, 1).contiguous()
     assert distance(model(channels_first.permute(0, 4, 2, 3, 1)), expected) < 1e-5
 
 
-@pytest.mark.parametrize("case", slow_except("tcn"))
+@pytest.mark.parametrize("case", slow_except("rom", CASES))
 def test_an_exported_model_takes_any_batch_and_needs_only_torch(case, tmp_path):
     model = build(case).eval()
     program = torch.export.export(model, (clips(2),), dynamic_shapes=[{0: torch.export.Dim("clips")}])
@@ -64,7 +65,7 @@ def test_an_exported_model_takes_any_batch_and_needs_only_torch(case, tmp_path):
         assert distance(loaded(clips(count)), model(clips(count))) < 1e-4
 
 
-@pytest.mark.parametrize("case", slow_except("rom"))
+@pytest.mark.parametrize("case", slow_except("linear", MODELS))
 def test_compile_captures_a_whole_training_step(case):
     torch.compiler.reset()
     eager = build(case)
