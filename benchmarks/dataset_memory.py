@@ -2,7 +2,8 @@
 
     python -m benchmarks.dataset_memory [--clips 20000]
 
-The clips are generated, and have NTU RGB+D's sizes. Their store takes 35 MB a thousand under TMPDIR.
+The clips are generated at the sizes of NTU RGB+D, and their store takes 33 MB a thousand under TMPDIR. They
+repeat twenty files, so the warnings about duplicates are expected.
 """
 
 import argparse
@@ -25,7 +26,7 @@ def build(folder: Path, count: int) -> None:
     from fedgraph.data.federated import load_federated_data
 
     write_raw(folder, count)
-    load_federated_data(DataConfig("ntu120", str(folder), split="xview"), 0)
+    load_federated_data(DataConfig("ntu120", str(folder)), 0)
 
 
 def epoch(folder: Path) -> tuple[int, int, int]:
@@ -36,7 +37,7 @@ def epoch(folder: Path) -> tuple[int, int, int]:
     from fedgraph.data import SkeletonDataset
 
     transform = T.Compose([T.Normalise(), T.SampleFrames(32)])
-    train = SkeletonDataset("ntu120", folder, transform=transform, protocol="xview")
+    train = SkeletonDataset("ntu120", folder, transform=transform)
     loader = DataLoader(train, 32, shuffle=True, num_workers=2, multiprocessing_context="fork")
     clips = sum(batch.num_graphs for batch in loader)
     own, workers = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
