@@ -11,6 +11,7 @@ from fedgraph.cli import (
     compare,
     data_download,
     data_extract,
+    data_forget,
     data_info,
     data_show,
     doctor,
@@ -44,11 +45,12 @@ app.command("audit")(audit.command)
 app.command("bench")(bench.command)
 app.command("doctor")(doctor.command)
 
-data = typer.Typer(help="Inspect, draw, download and extract data.", no_args_is_help=True)
+data = typer.Typer(help="Inspect, draw, download, extract and forget data.", no_args_is_help=True)
 data.command("info")(data_info.command)
 data.command("show")(data_show.command)
 data.command("download")(data_download.command)
 data.command("extract")(data_extract.command)
+data.command("forget")(data_forget.command)
 app.add_typer(data, name="data")
 app.add_typer(federation.group, name="federation")
 

@@ -12,6 +12,7 @@ from fedgraph.data.batching import BatchLoader
 from fedgraph.data.body.descriptors import describe_clips
 from fedgraph.data.partition.clients import ClientSplit
 from fedgraph.data.store.reader import ClipStore
+from fedgraph.data.subjects import SubjectUse, subject_uses
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError, unknown_name
 from fedgraph.training.client import Client, ClientData
@@ -78,6 +79,12 @@ def client_data(config: RunConfig, store: ClipStore, divided: Sequence[ClientCli
         )
         for clips in divided
     ]
+
+
+def subjects_of(store: ClipStore, clients: Sequence[ClientData]) -> list[SubjectUse]:
+    """Whose clips these clients learn from and are scored on."""
+    trained = np.concatenate([clips for data in clients for clips in (data.train, data.support)])
+    return subject_uses(store, trained.tolist(), np.concatenate([data.test for data in clients]).tolist())
 
 
 def own_classes(config: RunConfig, clients: Sequence[ClientData]) -> dict[str, list[int]]:

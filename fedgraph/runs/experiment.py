@@ -15,7 +15,7 @@ from fedgraph.federation.host import ClientHost
 from fedgraph.methods.registry import method_class
 from fedgraph.privacy.coverage import clients_of_subjects
 from fedgraph.runs.assembly import Backend, Run, assemble
-from fedgraph.runs.clients import client_data, divide_all_clips, own_classes
+from fedgraph.runs.clients import client_data, divide_all_clips, own_classes, subjects_of
 from fedgraph.runs.configuration import check_config, resolve_config
 from fedgraph.runs.setup import DataDescription
 from fedgraph.runs.warm_start import on_source_joints
@@ -54,6 +54,7 @@ class Experiment(Run):
             bodies=data.bodies(),
             duplicates=data.duplicates.tolist(),
             warnings=data.notices,
+            subjects=subjects_of(data.store, held),
         )
         held = _pooled(config, held) if method_class(config.method["name"]).pools_data else held
         backend = Backend.on(device, config.backend, config.precision)

@@ -15,6 +15,7 @@ from fedgraph.config import RunConfig
 from fedgraph.config.loading import read_config
 from fedgraph.errors import InputError
 from fedgraph.files import flush_to_disk, write_text
+from fedgraph.runs.locations import remember_run
 from fedgraph.runs.setup import Setup
 from fedgraph.yaml_text import dump_yaml
 
@@ -115,6 +116,7 @@ class RunFolder:
         write_text(self.config_file, dump_yaml(asdict(config)))
         self.checkpoints.mkdir(exist_ok=True)
         flush_to_disk(self.path)
+        remember_run(self.path)
 
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from fedgraph.data.checks.bodies import Bodies
 from fedgraph.data.notices import Notice
+from fedgraph.data.subjects import SubjectUse
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
@@ -26,6 +27,7 @@ class DataDescription:
         duplicates: The held-out clips that are identical to a training clip, by index. None where that is
             unknown: at the coordinator of real sites, and in a run of release 0.1.0.
         warnings: Those about the data. They may name files and subjects, so they stay where the clips are.
+        subjects: Whose clips the run uses. None at the coordinator of real sites, and in release 0.1.0.
         real_sites: Whether the run is that of a coordinator or a site, and no simulation.
         counts_withheld: Whether the sites kept their numbers of clips secret. `clients` then has 1 for each.
     """
@@ -41,6 +43,7 @@ class DataDescription:
     bodies: Bodies | None = None
     duplicates: list[int] | None = None
     warnings: list[Notice] = field(default_factory=list)
+    subjects: list[SubjectUse] | None = None
     real_sites: bool = False
     counts_withheld: bool = False
 
@@ -71,4 +74,5 @@ class Setup(DataDescription):
         fields["clients"] = [Client(**client) for client in values["clients"]]
         fields["bodies"] = Bodies(**values["bodies"]) if values.get("bodies") else None
         fields["warnings"] = [Notice(**warning) for warning in values.get("warnings", ())]
+        fields["subjects"] = [SubjectUse(**use) for use in values.get("subjects") or ()] or None
         return cls(**fields)

@@ -36,7 +36,7 @@ from fedgraph.privacy.coverage import clients_of_subjects
 from fedgraph.privacy.ledger import BudgetSpentError
 from fedgraph.privacy.secure_aggregation.messages import ProtocolError
 from fedgraph.runs.assembly import Backend, assemble
-from fedgraph.runs.clients import own_classes
+from fedgraph.runs.clients import own_classes, subjects_of
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import DataDescription
 from fedgraph.training.allocator import retained_heap
@@ -237,6 +237,7 @@ class Site:
             bodies=local.bodies,
             duplicates=local.data.duplicates.tolist(),
             warnings=local.data.notices,
+            subjects=subjects_of(local.data.store, [data]),
             real_sites=True,
         )
         path = options.out or self._folder.runs / _folder_name(config, plan)
