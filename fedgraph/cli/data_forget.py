@@ -96,7 +96,7 @@ def _print_runs(subject: str, verdicts: list["Verdict"]) -> None:
     _print_list(
         f"Runs that only scored {subject!r}",
         lines(Use.HELD_OUT),
-        "Their models did not learn from this person, but the folders hold the id and each clip's prediction.",
+        "Their models did not learn from this person, but they hold the id and each clip's prediction.",
     )
 
 

@@ -1,6 +1,5 @@
 """Writes a comparison as Markdown, LaTeX and CSV, with users' names escaped."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import Any
@@ -9,6 +8,7 @@ from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from fedgraph.comparison.results import DEFAULT_BASELINES, Result
 from fedgraph.comparison.tables import TextTable, client_names
+from fedgraph.report.markdown import markdown_text
 from fedgraph.runs.class_metrics import ClassMetrics
 from fedgraph.spreadsheet import csv_text
 
@@ -18,11 +18,8 @@ _MORE_LATEX_ESCAPES = str.maketrans({"|": r"\textbar{}", "±": r"$\pm$", "[": "{
 
 
 def markdown(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", _one_line(text))
-
-    lines = [f"**{table.title}**\n\n{_laid_out(table, 'pipe', escaped)}\n" for table in tables]
-    return "\n".join([*lines, *(f"- {escaped(note)}" for note in notes), ""])
+    lines = [f"**{table.title}**\n\n{_laid_out(table, 'pipe', markdown_text)}\n" for table in tables]
+    return "\n".join([*lines, *(f"- {markdown_text(note)}" for note in notes), ""])
 
 
 def latex(tables: Sequence[TextTable], notes: Sequence[str]) -> str:

@@ -3,11 +3,14 @@
 A simulation, a coordinator of real sites and each site all use `assemble`, so they build the same run.
 """
 
+import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import numpy as np
 import torch
+import torch_geometric
 
 from fedgraph.config import RunConfig
 from fedgraph.federation.method import Method
@@ -86,5 +89,11 @@ def assemble(
         fallback_reason=backend.fallback_reason,
         scored_with=method.scored_with,
         unseen_scored_with=method.unseen_scored_with,
+        libraries={
+            "Python": platform.python_version(),
+            "PyTorch": str(torch.__version__),
+            "PyTorch Geometric": torch_geometric.__version__,
+            "NumPy": np.__version__,
+        },
     )
     return Run(config, setup, method)

@@ -78,6 +78,10 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def model_card_file(self) -> Path:
+        return self.path / "model-card.md"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoint"
 

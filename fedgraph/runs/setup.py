@@ -54,6 +54,7 @@ class Setup(DataDescription):
 
     Attributes:
         fallback_reason: Why the fused kernel was not used, if it was wanted.
+        libraries: The versions of Python and of the libraries that compute. Release 0.1.0 recorded none.
     """
 
     backend: str
@@ -61,6 +62,7 @@ class Setup(DataDescription):
     scored_with: str
     unseen_scored_with: str
     version: str = __version__
+    libraries: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         layouts = {"layout": self.layout.to_dict(), "file_layouts": [*map(Layout.to_dict, self.file_layouts)]}

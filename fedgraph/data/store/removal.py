@@ -71,7 +71,7 @@ class StoreIndex:
 
 
 def delete_store(folder: Path) -> None:
-    """Delete a whole store. Nothing else is lost, since a store is only ever used together with its source."""
+    """Delete a whole store. Nothing is lost, since a store is only ever used together with its source."""
     try:
         with FileLock(folder.with_suffix(".lock"), blocking=False):
             shutil.rmtree(folder.resolve())

@@ -10,6 +10,7 @@ from fedgraph.data.datasets import get_dataset
 from fedgraph.deploy.provisioning.folders import SiteFolder
 from fedgraph.deploy.site.handler import Site, SiteOptions
 from fedgraph.errors import InputError
+from fedgraph.report.model_card import write_model_card
 from fedgraph.runs.folder import read_json
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
@@ -48,6 +49,7 @@ def finish_site(site: Site) -> RunResult:
         raise site.outcome
     assert site.outcome is not None
     run = SavedRun(site.outcome.path)
+    write_model_card(run)
     if run.config.report:
         # Imported here, since plotting libraries are slow to load.
         from fedgraph.report.page import write_report
