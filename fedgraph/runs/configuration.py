@@ -1,24 +1,40 @@
 """Loads a run's configuration, and fills in the defaults that depend on its method, model and data."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fedgraph.config import RunConfig, load_config
 from fedgraph.config.fields import build
+from fedgraph.config.loading import Settings, read_config
 from fedgraph.errors import InputError
 from fedgraph.methods.registry import method_class
 from fedgraph.models.registry import model_class
 from fedgraph.privacy.coverage import check_privacy, public_defaults, resolve_privacy
+from fedgraph.runs.folder import RunFolder
+from fedgraph.runs.stored_plugins import announce_config
 from fedgraph.training.client import Client
 from fedgraph.training.schedule import rounds_for
 
-#: `load_config`, which also knows which methods exist and which of them need SGD.
-load_run_config = partial(
-    load_config, check_method=method_class, needs_sgd=lambda name: method_class(name).needs_plain_sgd
-)
+
+def load_run_config(
+    config: str | os.PathLike[str] | None = None, settings: Settings | None = None, **options: Any
+) -> RunConfig:
+    """`load_config`, which also knows which methods exist and which of them need SGD."""
+    # The file may be that of someone else's run.
+    if config and RunFolder(Path(config).expanduser().parent).started:
+        announce_config(
+            Path(config), read_config(config), chosen=[options.get("method"), options.get("model")]
+        )
+    return load_config(
+        config,
+        settings,
+        check_method=method_class,
+        needs_sgd=lambda name: method_class(name).needs_plain_sgd,
+        **options,
+    )
 
 
 def method_settings(config: RunConfig) -> object:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import count
@@ -17,6 +17,7 @@ from fedgraph.errors import InputError
 from fedgraph.files import flush_to_disk, write_text
 from fedgraph.runs.locations import remember_run
 from fedgraph.runs.setup import Setup
+from fedgraph.runs.stored_plugins import announce_config
 from fedgraph.yaml_text import dump_yaml
 
 RUNS = Path("runs")
@@ -124,6 +125,12 @@ class RunFolder:
 
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)
+
+    def config_to_run(self, chosen: Collection[object] = ()) -> dict[str, Any]:
+        """`config_values`, for a caller that will import their plug-ins. The user has named `chosen`."""
+        values = self.config_values()
+        announce_config(self.path, values, chosen)
+        return values
 
     def setup(self) -> Setup:
         try:

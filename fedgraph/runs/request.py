@@ -26,7 +26,7 @@ def resolve_request(
         folder = RunFolder.latest_default(load())
     if resume and folder is not None and folder.started:
         # A run that began on a cluster must not start all its workers on this one machine, unless asked to.
-        stored = folder.config_values()
+        stored = folder.config_to_run(chosen=[flags.get("method"), flags.get("model")])
         began = load_config(base=stored)
         fitting = max(usable_cores() // (began.threads or 1), 1)
         return load(base=stored | {"workers": min(began.workers, fitting)}), folder

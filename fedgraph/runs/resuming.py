@@ -42,9 +42,10 @@ def resume_point(folder: RunFolder, config: RunConfig, setup: Setup) -> Checkpoi
 
 def _require_same_config(folder: RunFolder, stored: dict[str, Any], config: RunConfig) -> None:
     began = load_config(base=stored)
-    old, new = (
-        config_facts(asdict(replace(each, model=with_all_settings(each.model)))) for each in (began, config)
-    )
+    # Another model's class is not imported: it may be a plug-in that only the checkpoint names.
+    if began.model.name == config.model.name:
+        began, config = (replace(each, model=with_all_settings(each.model)) for each in (began, config))
+    old, new = (config_facts(asdict(each)) for each in (began, config))
     if began.privacy.differential and config.train.rounds > began.train.rounds:
         raise InputError(
             f"The noise of {folder.path} was sized for {began.train.rounds} rounds, so more would exceed its "

@@ -19,6 +19,7 @@ from fedgraph.runs.differences import config_facts, differences
 from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.model_builder import model_builder
 from fedgraph.runs.predictions import Predictions
+from fedgraph.runs.stored_plugins import announce_plugins
 from fedgraph.training.task import seeded_model
 from fedgraph.training.weights import live_tensors, load_weights
 
@@ -106,6 +107,7 @@ class SavedRun:
     def model(self, client: str | None = None, backend: str = "auto") -> nn.Module:
         """That model on the CPU, in evaluation mode."""
         ensemble = self.ensemble(client)
+        announce_plugins(self.path, [self.config.model.name])
         build_model = model_builder(self.config, self.layout, len(self.classes), backend)
         members = [seeded_model(build_model, self.config.seed, "saved") for _ in ensemble["members"]]
         for member, weights in zip(members, ensemble["members"], strict=True):

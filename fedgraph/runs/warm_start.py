@@ -10,12 +10,15 @@ from fedgraph.errors import InputError
 from fedgraph.models.base import SkeletonModel
 from fedgraph.runs.model_builder import with_all_settings
 from fedgraph.runs.saved_run import SavedRun
+from fedgraph.runs.stored_plugins import announce_plugins
 from fedgraph.training.weights import TensorNames, Weights, copy_weights, live_tensors
 
 
 def inherited_values(source: str) -> dict[str, Any]:
     """The config values that the source's weights were trained for."""
-    config = SavedRun(source).config
+    run = SavedRun(source)
+    config = run.config
+    announce_plugins(run.path, [config.model.name])
     return {
         "model": asdict(with_all_settings(config.model)) | {"init_from": None, "init_client": None},
         "preprocess": asdict(config.preprocess),

@@ -180,7 +180,7 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
 
 
 def _stored_run(folder: RunFolder, sites_file: _SitesFile, load: Load) -> Run:
-    stored = folder.config_values()
+    stored = folder.config_to_run()
     asked = enrolment_settings(load(base=stored | {"data": sites_file.terms.data}))
     if changes := differences(sites_file.terms.data, asked.data):
         raise InputError(
