@@ -1,6 +1,8 @@
 """Picks from `configs/defaults.yaml` the defaults that apply to a run."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from fedgraph.config.data import DataConfig
@@ -15,9 +17,15 @@ _SGD_KEYS = ("train.lr", "train.momentum", "train.nesterov")
 _BLOCK_KEYS = tuple(f"model.architecture.{key}" for key in ("widths", "strides", "depths"))
 
 
+@cache
+def _document() -> dict[str, Any]:
+    """Parsing it takes half the time of loading a configuration."""
+    return read_yaml(bundled_dir("configs") / "defaults.yaml")
+
+
 def default_values(chosen: Mapping[str, Any], needs_sgd: Callable[[str], bool]) -> dict[str, Any]:
     """The defaults under dotted keys, for a run with the `chosen` values under dotted keys."""
-    document = read_yaml(bundled_dir("configs") / "defaults.yaml")
+    document = deepcopy(_document())
     version = document.get(f"version {chosen['defaults_version']}", {})
     dataset = str(chosen.get("data.dataset", DataConfig.dataset))
     names = [dataset] if dataset == "demo" else ["real data", dataset]

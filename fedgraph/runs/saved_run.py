@@ -46,7 +46,7 @@ class SavedRun:
         trained = load_config(base=self.checkpoint.config)
         try:
             values = self._folder.config_values()
-            written = load_config(base=values)
+            written = trained if values == self.checkpoint.config else load_config(base=values)
         except InputError as error:
             fault = f"cannot be read:\n  {error}"
         else:

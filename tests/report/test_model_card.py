@@ -52,7 +52,7 @@ def test_a_simulations_card_has_its_counts_results_and_versions(recordings, tmp_
 
 
 def test_names_stay_text_and_subjects_stay_unnamed(tmp_path):
-    options = {"rounds": 1, "model": "linear", "settings": {"report": False}}
+    options = {"rounds": 1, "model": "linear", "backend": "reference", "settings": {"report": False}}
     card = card_of(clinic_run(tmp_path, "fedavg", **options).path)
     assert {row[0] for row in rows_of(card)} >= {*SITES, *LABELS}
     assert not any(tag in PARSER.render(card) for tag in ("<script", "<img"))
