@@ -57,6 +57,7 @@ def _by_kind(weights: Weights) -> list[list[str]]:
 
 
 def pick(weights: Weights, names: Collection[str]) -> Weights:
+    """Those of `weights` that are in `names`. The tensors are not copied."""
     return {name: tensor for name, tensor in weights.items() if name in names}
 
 
