@@ -20,6 +20,7 @@ from fedgraph.runs.experiment import Experiment
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.request import PathLike, resolve_request
 from fedgraph.runs.summary import RunResult
+from fedgraph.tracking.callback import tracking_callbacks
 from fedgraph.training.allocator import retained_heap
 from fedgraph.training.device import reproducible_torch, resolve_device
 
@@ -89,7 +90,8 @@ def _train(
             # Another run may have used the folder while the data was read.
             folder.require_unused()
         _log_start(experiment, folder)
-        return execute(experiment, experiment.clients, runner, folder, [ReportCallback(folder.path)])
+        callbacks = [*tracking_callbacks(experiment.config, folder.path), ReportCallback(folder.path)]
+        return execute(experiment, experiment.clients, runner, folder, callbacks)
 
 
 def _log_start(experiment: Experiment, folder: RunFolder) -> None:

@@ -15,6 +15,7 @@ from fedgraph.errors import InputError
 FORMAT_VERSION = 1
 #: The section of `configs/defaults.yaml` that a new run takes.
 DEFAULTS_VERSION = 2
+TRACKERS = ("tensorboard", "wandb")
 
 
 @dataclass
@@ -78,6 +79,11 @@ class FederationConfig:
     calibrate: bool = False
 
 
+def _tracking_rule(config: "RunConfig") -> str | None:
+    known = all(name in TRACKERS for name in config.tracking)
+    return None if known else f"a list with any of {' and '.join(TRACKERS)}, such as [{TRACKERS[0]}]"
+
+
 @dataclass
 class RunConfig:
     format_version: int = FORMAT_VERSION
@@ -103,3 +109,5 @@ class RunConfig:
     #: Which defaults fill the keys that are not given. 1 is those of release 0.1.
     defaults_version: int = setting(1, between=(1, DEFAULTS_VERSION))
     privacy: PrivacyConfig = field(default_factory=PrivacyConfig)
+    #: The experiment trackers that get each round's figures.
+    tracking: list[str] = field(default_factory=list, metadata={"rule": _tracking_rule})

@@ -14,6 +14,7 @@ _FREE_KEYS = frozenset(
         "workers",
         "worker_timeout",
         "report",
+        "tracking",
         "data.path",
         "data.layout",
         "model.init_from",

@@ -42,6 +42,7 @@ from fedgraph.runs.folder import RunFolder, read_json
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.warm_start import inherited_values
+from fedgraph.tracking.callback import tracking_callbacks
 from fedgraph.training.device import reproducible_torch
 
 Connect = Callable[[], AbstractContextManager[Dispatcher]]
@@ -133,7 +134,8 @@ def _train(
     plans = partial(plan_for, run, sites_file.run, sites_file.terms, sites_file.members)
     runner_class = SecureSitesRunner if config.privacy.secure_aggregation else SitesRunner
     runner = runner_class(dispatcher, config, method, setup.clients, plans, quorum, folder.path)
-    result = execute(run, setup.clients, runner, folder, [ReportCallback(folder.path)])
+    callbacks = [*tracking_callbacks(config, folder.path), ReportCallback(folder.path)]
+    result = execute(run, setup.clients, runner, folder, callbacks)
 
     last, final_digest = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
     assert last is not None

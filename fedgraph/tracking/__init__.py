@@ -1,0 +1,1 @@
+"""Logs each round's figures to the experiment trackers that the `tracking` key names."""
