@@ -39,6 +39,7 @@ class WeightsAndBiases(Tracker):
                 save_code=False,
                 disable_job_creation=True,
                 host="fedgraph",
+                quiet=True,
                 login_timeout=_TIMEOUT_SECONDS,
                 init_timeout=_TIMEOUT_SECONDS,
                 finish_timeout=_TIMEOUT_SECONDS,
