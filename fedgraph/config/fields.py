@@ -92,6 +92,8 @@ def _check_keys(defaults: Any, values: Mapping[str, Any], prefix: str, known: li
         if (is_dataclass(default) or isinstance(default, dict)) != isinstance(value, Mapping):
             remedy = "Give it a single value" if isinstance(value, Mapping) else f"Set '{prefix}{name}.KEY'"
             raise InputError(f"'{prefix}{name}' cannot be {value!r}. {remedy}.")
+        if isinstance(default, list) and isinstance(value, str):
+            raise InputError(f"'{prefix}{name}' cannot be {value!r}: it is a list. Write it as [{value}].")
         if is_dataclass(default):
             _check_keys(default, value, f"{prefix}{name}.", known)
 

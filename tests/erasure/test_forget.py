@@ -145,6 +145,7 @@ def test_runs_are_listed_wherever_they_are_and_without_their_data(recordings, tm
     assert listed(forget(PERSON), MAYBE) == {started, str(tmp_path / "unrelated")}
 
 
+@pytest.mark.slow
 def test_a_sites_folder_is_searched_for_its_runs_and_its_own_cache(recordings, tmp_path, monkeypatch, forget):
     site = tmp_path / "federation" / "north"
     with monkeypatch.context() as patch:
@@ -160,6 +161,7 @@ def test_a_sites_folder_is_searched_for_its_runs_and_its_own_cache(recordings, t
     assert files_with(PERSON.encode(), site / "cache") == []
 
 
+@pytest.mark.slow
 def test_the_stores_and_runs_of_the_first_release(tmp_path, forget):
     stored = unpack(
         RELEASES[0] / "federation.tar.xz", unpack(RELEASES[0] / "stored.tar.xz", tmp_path / "old")

@@ -79,6 +79,7 @@ def test_what_the_user_wrote_outlasts_more_rounds(recordings, tmp_path):
     ("settings", "rows_of_north", "has_results"),
     [({}, 2, True), ({"privacy.secure_aggregation": True}, 1, True), ({"privacy.epsilon": 8}, 0, False)],
 )
+@pytest.mark.slow
 def test_a_coordinators_card_has_only_what_the_sites_sent(
     recordings, tmp_path, settings, rows_of_north, has_results
 ):

@@ -109,6 +109,7 @@ def test_a_plug_in_outside_the_chosen_method_and_model_is_not_imported_either(mo
     assert imported() == []
 
 
+@pytest.mark.slow
 def test_a_coordinator_checks_the_run_that_it_resumes(monkeypatch, tmp_path):
     federation = Federation(tmp_path / "federation", Path(f"{SECRET}-recordings").resolve())
     federation.serve(METHOD, rounds=1)

@@ -51,8 +51,11 @@ def test_tracking_is_off_by_default_and_takes_only_known_names():
     assert tuple(TRACKERS) == schema.TRACKERS
     with pytest.raises(InputError, match="any of tensorboard and wandb"):
         load_config(settings=["tracking=[mlflow]"])
+    with pytest.raises(InputError, match=r"Write it as \[wandb\]"):
+        load_config(settings=["tracking=wandb"])
 
 
+@pytest.mark.slow
 def test_a_tracker_turned_on_later_gets_every_round_and_no_model_changes(recordings, tmp_path, tracker):
     settings = {"privacy.epsilon": 8, "privacy.noise_from_seed": True}
     plain, tracked = (
@@ -104,6 +107,7 @@ def test_clients_that_are_subjects_are_not_named(recordings, tmp_path, tracker):
         ({"privacy.epsilon": 8}, set()),
     ],
 )
+@pytest.mark.slow
 def test_only_the_coordinator_logs_and_only_what_it_may_know(recordings, tmp_path, tracker, privacy, scores):
     federation = Federation(tmp_path, recordings)
     federation.classes = CLASSES
