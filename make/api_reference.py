@@ -34,9 +34,15 @@ def _own_methods(documented: doc.Class) -> list[doc.Function]:
     return [member for member in documented.own_members if isinstance(member, doc.Function)]
 
 
-def drop_foreign_docstrings(module: doc.Module, package: str) -> None:
-    """A `forward` without a docstring would show torch's, which says nothing of it."""
+def drop_foreign_parts(module: doc.Module, package: str) -> None:
+    """Leave out the members and the docstrings that classes inherit from other libraries."""
     for documented in module.classes:
+        # pdoc would link to these members, though it does not show them.
+        for (origin, _), members in list(documented.inherited_members.items()):
+            if origin.partition(".")[0] != package:
+                for member in members:
+                    documented.members.pop(member.name, None)
+        # A `forward` without a docstring would show torch's, which says nothing of it.
         for method in _own_methods(documented):
             bases = [base for base in documented.obj.__mro__ if method.name in vars(base)]
             author = next((base for base in bases if vars(base)[method.name].__doc__), None)
@@ -114,7 +120,7 @@ def main(package: str, folder: Path) -> None:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         for module in modules.values():
-            drop_foreign_docstrings(module, package)
+            drop_foreign_parts(module, package)
         write_site(modules, folder)
     faults = [str(warning.message) for warning in caught if warning.category is UserWarning]
     faults += [fault for module in modules.values() for fault in docstring_faults(module)]

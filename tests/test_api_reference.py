@@ -11,7 +11,10 @@ from tests.conftest import ROOT
 pytestmark = pytest.mark.slow
 
 LAZY = '''"""A package."""
-__all__ = ["wave"]
+import collections
+__all__ = ["Tally", "wave"]
+class Tally(collections.Counter):
+    """Its `most_common` is another library's, and must not become a dead link."""
 def __getattr__(name):
     if name != "wave":
         raise AttributeError(name)
