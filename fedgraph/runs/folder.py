@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import count
@@ -15,7 +15,9 @@ from fedgraph.config import RunConfig
 from fedgraph.config.loading import read_config
 from fedgraph.errors import InputError
 from fedgraph.files import flush_to_disk, write_text
+from fedgraph.runs.locations import remember_run
 from fedgraph.runs.setup import Setup
+from fedgraph.runs.stored_plugins import announce_config
 from fedgraph.yaml_text import dump_yaml
 
 RUNS = Path("runs")
@@ -77,6 +79,10 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def model_card_file(self) -> Path:
+        return self.path / "model-card.md"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoint"
 
@@ -115,9 +121,16 @@ class RunFolder:
         write_text(self.config_file, dump_yaml(asdict(config)))
         self.checkpoints.mkdir(exist_ok=True)
         flush_to_disk(self.path)
+        remember_run(self.path)
 
     def config_values(self) -> dict[str, Any]:
         return read_config(self.config_file)
+
+    def config_to_run(self, chosen: Collection[object] = ()) -> dict[str, Any]:
+        """`config_values`, for a caller that will import their plug-ins. The user has named `chosen`."""
+        values = self.config_values()
+        announce_config(self.path, values, chosen)
+        return values
 
     def setup(self) -> Setup:
         try:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from fedgraph.data.checks.bodies import Bodies
 from fedgraph.data.notices import Notice
+from fedgraph.data.subjects import SubjectUse
 from fedgraph.skeleton import Layout
 from fedgraph.training.client import Client
 from fedgraph.version import __version__
@@ -26,6 +27,7 @@ class DataDescription:
         duplicates: The held-out clips that are identical to a training clip, by index. None where that is
             unknown: at the coordinator of real sites, and in a run of release 0.1.0.
         warnings: Those about the data. They may name files and subjects, so they stay where the clips are.
+        subjects: Whose clips the run uses. None at the coordinator of real sites, and in release 0.1.0.
         real_sites: Whether the run is that of a coordinator or a site, and no simulation.
         counts_withheld: Whether the sites kept their numbers of clips secret. `clients` then has 1 for each.
     """
@@ -41,6 +43,7 @@ class DataDescription:
     bodies: Bodies | None = None
     duplicates: list[int] | None = None
     warnings: list[Notice] = field(default_factory=list)
+    subjects: list[SubjectUse] | None = None
     real_sites: bool = False
     counts_withheld: bool = False
 
@@ -51,6 +54,7 @@ class Setup(DataDescription):
 
     Attributes:
         fallback_reason: Why the fused kernel was not used, if it was wanted.
+        libraries: The versions of Python and of the libraries that compute. Release 0.1.0 recorded none.
     """
 
     backend: str
@@ -58,6 +62,7 @@ class Setup(DataDescription):
     scored_with: str
     unseen_scored_with: str
     version: str = __version__
+    libraries: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         layouts = {"layout": self.layout.to_dict(), "file_layouts": [*map(Layout.to_dict, self.file_layouts)]}
@@ -71,4 +76,5 @@ class Setup(DataDescription):
         fields["clients"] = [Client(**client) for client in values["clients"]]
         fields["bodies"] = Bodies(**values["bodies"]) if values.get("bodies") else None
         fields["warnings"] = [Notice(**warning) for warning in values.get("warnings", ())]
+        fields["subjects"] = [SubjectUse(**use) for use in values.get("subjects") or ()] or None
         return cls(**fields)

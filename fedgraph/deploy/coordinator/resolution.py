@@ -91,7 +91,7 @@ def plan_for(
     return Plan(
         run=run_id,
         terms=asdict(settings),
-        config=asdict(replace(run.config, model=model)),
+        config=asdict(replace(run.config, model=model, tracking=[])),
         layout=run.setup.layout.to_dict(),
         classes=run.setup.classes,
         client=asdict(client),

@@ -41,6 +41,7 @@ from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.saved_run import SavedRun
 from fedgraph.runs.summary import RunResult
 from fedgraph.runs.warm_start import inherited_values
+from fedgraph.tracking.callback import tracking_callbacks
 from fedgraph.training.client import Client
 from fedgraph.training.device import reproducible_torch
 
@@ -120,7 +121,8 @@ def _train(
         runner.add(client, _quorum(federation, len(setup.clients)))
 
     admission = Admission(run, folder, sites_file, dispatcher, take_in)
-    result = execute(run, setup.clients, runner, folder, [admission, ReportCallback(folder.path)])
+    callbacks = [admission, *tracking_callbacks(config, folder.path), ReportCallback(folder.path)]
+    result = execute(run, setup.clients, runner, folder, callbacks)
 
     last, final_digest = SavedRun(folder.path).checkpoint, result.summary["model_digest"]
     assert last is not None
@@ -167,7 +169,7 @@ def _checked(load: Load) -> tuple[RunConfig, Load]:
 
 
 def _stored_run(folder: RunFolder, sites_file: SitesFile, load: Load) -> Run:
-    stored = folder.config_values()
+    stored = folder.config_to_run()
     asked = enrolment_settings(load(base=stored | {"data": sites_file.terms.data}))
     if changes := differences(sites_file.terms.data, asked.data):
         raise InputError(
