@@ -26,7 +26,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from fedgraph.errors import InputError
 from fedgraph.privacy.secure_aggregation.primitives import fingerprint, identity_of
 
-PrivateKey, PublicKey = ec.EllipticCurvePrivateKey, ec.EllipticCurvePublicKey
+PrivateKey = ec.EllipticCurvePrivateKey
+PublicKey = ec.EllipticCurvePublicKey
 
 _MAKE_KEY = "`fedgraph federation init SITE_FOLDER --make-key`"
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -137,7 +138,8 @@ def _write_site(coordinator: CoordinatorFolder, site: SiteFolder, name: str, key
 def _list_sites(path: Path, sites: list[str]) -> None:
     """Replace the value of `sites`, and keep the rest of the file as it is written."""
     text = decode_text(path.read_bytes(), path)
-    key, value = next(pair for pair in yaml.compose(text).value if pair[0].value == "sites")
+    document: Any = yaml.compose(text)
+    key, value = next(pair for pair in document.value if pair[0].value == "sites")
     end = (value if value.flow_style else value.value[-1]).end_mark.index
     write_text(path, f"{text[: key.end_mark.index]}: {json.dumps(sites, ensure_ascii=False)}{text[end:]}")
 
