@@ -15,6 +15,7 @@ from fedgraph.cli import (
     data_show,
     doctor,
     episodes,
+    export,
     federation,
     predict,
     report,
@@ -40,6 +41,7 @@ app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("predict")(predict.command)
 app.command("episodes")(episodes.command)
+app.command("export")(export.command)
 app.command("audit")(audit.command)
 app.command("bench")(bench.command)
 app.command("doctor")(doctor.command)

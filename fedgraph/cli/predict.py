@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from fedgraph.cli import options, predictor_options
-from fedgraph.cli.predictor_options import load_predictor, model_keys, parse_picture_size
+from fedgraph.cli.predictor_options import load_exported, load_predictor, model_keys, parse_picture_size
 from fedgraph.console import stdout
 from fedgraph.errors import InputError
 
@@ -18,7 +19,9 @@ Row = dict[str, Any]
 
 
 def command(
-    run: predictor_options.Run,
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="A finished run's folder, or a .onnx file of `fedgraph export`.")
+    ],
     clips: Annotated[list[str], Argument(metavar="CLIP...", help="Recordings: files, or folders of frames.")],
     client: predictor_options.Client = None,
     layout: options.Layout = None,
@@ -43,7 +46,9 @@ def command(
         raise InputError("--stride is the step of a timeline. Add --window FRAMES, or leave it out.")
     size = parse_picture_size(picture_size)
     reading = {"size": size, "fps": fps, "person": person, "up": up, "length_unit": length_unit}
-    predictor = load_predictor(run, client, backend, threads)
+    run = run.expanduser()
+    is_exported = run.suffix.lower() == ".onnx" and not run.is_dir()
+    predictor = (load_exported if is_exported else load_predictor)(run, client, backend, threads)
     rows: list[Row] = []
     failures = []
     for path in clips:

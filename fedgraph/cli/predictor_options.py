@@ -1,6 +1,7 @@
 """The options of the commands that label recordings, and the predictor that they choose."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from fedgraph.errors import InputError
 
 if TYPE_CHECKING:
     from fedgraph.prediction import Predictor
+    from fedgraph.prediction.base import BasePredictor
 
 Run = Annotated[Path, Argument(metavar="RUN", help="A finished run's folder.")]
 Client = Annotated[str | None, Option(help="Use this client's personal model.")]
@@ -43,26 +45,56 @@ def load_predictor(run: Path, client: str | None, backend: str, threads: int | N
     predictor = load(run, client, backend)
     if client is None:
         log.info("Using the run's general model. --client NAME takes a client's own.")
-    if predictor.synthetic:
-        log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
-    if not predictor.calibrated:
-        remedy = (
-            "Only the clients that trained have one. Name one with --client, or use a site's folder."
-            if predictor.run.config.federation.calibrate
-            else "To get one, train again with --set federation.calibrate=true."
-        )
-        log.warning(
-            "This model has no calibration, so its probabilities are raw and it cannot tell when a clip is "
-            "unknown. %s",
-            remedy,
-        )
+    remedy = (
+        "Only the clients that trained have one. Name one with --client, or use a site's folder."
+        if predictor.run.config.federation.calibrate
+        else "To get one, train again with --set federation.calibrate=true."
+    )
+    _warn_of_model(predictor, remedy)
     return predictor
 
 
-def model_keys(predictor: "Predictor") -> dict[str, Any]:
+def load_exported(path: Path, client: str | None, backend: str, threads: int | None) -> "BasePredictor":
+    """Load a file of `fedgraph export`, without torch, and say what its model lacks."""
+    require_onnx("onnxruntime")
+    from fedgraph.prediction.onnx_predictor import OnnxPredictor
+
+    if backend != "auto":
+        raise InputError(f"--backend chooses torch's operators, and {path} runs without them. Leave it out.")
+    predictor = OnnxPredictor(path, threads)
+    if client not in (None, predictor.client):
+        held = "the general model" if predictor.client is None else f"the model of '{predictor.client}'"
+        raise InputError(
+            f"{path} holds only {held}. Leave out --client, or export the run again with --client {client}."
+        )
+    _warn_of_model(predictor, "To get one, export a model that has one.")
+    return predictor
+
+
+def require_onnx(*modules: str) -> None:
+    """Refuse to go on without these modules of the extra `onnx`."""
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise InputError(
+            f"ONNX files need the extra `onnx`, and this environment lacks {' and '.join(missing)}. "
+            "In fedgraph's source folder, run `pip install '.[onnx]'`."
+        )
+
+
+def _warn_of_model(predictor: "BasePredictor", calibration_remedy: str) -> None:
+    if predictor.synthetic:
+        log.warning("This run was trained on synthetic data, so its labels say nothing of real recordings.")
+    if not predictor.calibrated:
+        log.warning(
+            "This model has no calibration, so its probabilities are raw and it cannot tell when a clip is "
+            "unknown. %s",
+            calibration_remedy,
+        )
+
+
+def model_keys(predictor: "BasePredictor") -> dict[str, Any]:
     """The keys by which JSON output names its model."""
     return {
-        "model": predictor.run.config.model.name,
+        "model": predictor.description.model,
         "client": predictor.client,
         "model_digest": predictor.model_digest,
         "calibrated": predictor.calibrated,

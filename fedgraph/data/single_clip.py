@@ -43,8 +43,12 @@ def read_like(
     if own := _own_file(data, path):
         return own if options == NO_OPTIONS else finish(own, options)
     recording = read_path(path, declared, options)
-    # NTU is trained on as the sensor wrote it.
-    return replace(recording, max_gap=0) if data.dataset.startswith("ntu") else recording
+    return recording if fills_gaps(data) else replace(recording, max_gap=0)
+
+
+def fills_gaps(data: DataConfig) -> bool:
+    """Whether short gaps are filled. NTU is trained on as the sensor wrote it."""
+    return not data.dataset.startswith("ntu")
 
 
 def _own_file(data: DataConfig, path: Path) -> Recording | None:

@@ -1,48 +1,24 @@
 """Labels clips with a run's model, after reading and preprocessing them as the run did."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
-from torch import nn
 
-from fedgraph.console import log, progress_bar
 from fedgraph.data.arrays import Floats
 from fedgraph.data.batching import crop_batches
-from fedgraph.data.body.descriptors import describe_clips
-from fedgraph.data.checks.bodies import check_clip
-from fedgraph.data.checks.limbs import check_limbs
-from fedgraph.data.formats.common.finishing import Options
-from fedgraph.data.formats.detection import read_array
-from fedgraph.data.notices import Notice
-from fedgraph.data.recording import Recording
-from fedgraph.data.single_clip import read_like, source_layouts
-from fedgraph.data.transforms.joint_matching import convert_clip, missing_joints
+from fedgraph.data.single_clip import source_layouts
 from fedgraph.data.transforms.preprocess import Preprocessor
-from fedgraph.errors import InputError
-from fedgraph.federation.calibration.measures import measure_clips
 from fedgraph.ops.backend import check_backend
-from fedgraph.prediction.results import Interval, Prediction, Scores, Window
-from fedgraph.prediction.windows import disjoint_spans, window_spans
+from fedgraph.prediction.base import BasePredictor
+from fedgraph.prediction.description import ModelDescription
 from fedgraph.runs.saved_run import SavedRun
-from fedgraph.skeleton import LayoutLike, get_layout
-from fedgraph.text import first_few
 
-Clip = str | os.PathLike[str] | ArrayLike
-
-_BATCH_SIZE = 16
 # Fewer clips than this take less time on the reference operators than compiling the kernels does.
 _CLIPS_WORTH_A_KERNEL = 1000
-_OPTIONS = {"up_axis": "--up", "picture_size": "--picture-size", "dropped_tracks": "--person"}
 
 
-class Predictor:
+class Predictor(BasePredictor):
     """Labels clips on the CPU. `fedgraph.load` makes one.
 
     A clip is the path of a recording in any supported format, or an array of shape
@@ -58,135 +34,39 @@ class Predictor:
     """
 
     def __init__(self, run: SavedRun, client: str | None, backend: str = "auto") -> None:
-        self.run, self.client = run, client
+        self.run = run
         self.model = run.model(client, check_backend(backend))
         self._model_for_few = run.model(client, "reference") if backend == "auto" else self.model
-        self._calibration = run.calibration(client)
-        self.calibrated = self._calibration is not None
-        self.model_digest = run.checkpoint and run.checkpoint.model_digest
-        self.classes = run.classes
-        self.layout = run.layout
-        self.synthetic = run.setup.synthetic
-        self._bodies = run.setup.bodies
-        self._data = run.config.data
-        self._sources = source_layouts(run.layout, run.setup.file_layouts)
-        self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
-        self._allowed = run.setup.own_classes.get(client or "", list(range(len(run.classes))))
+        self.preprocessor = Preprocessor(run.config.preprocess, run.layout)
+        fit = run.calibration(client)
+        description = ModelDescription(
+            model=run.config.model.name,
+            client=client,
+            model_digest=run.checkpoint.model_digest if run.checkpoint else None,
+            synthetic=run.setup.synthetic,
+            classes=run.classes,
+            allowed=run.setup.own_classes.get(client or "", list(range(len(run.classes)))),
+            layout=run.layout,
+            sources=source_layouts(run.layout, run.setup.file_layouts),
+            dataset=run.config.data.dataset,
+            rank_people=run.config.data.rank_people,
+            persons=self.preprocessor.shape[0],
+            flat=bool(self.preprocessor.config.flat),
+            bodies=run.setup.bodies,
+            temperature=fit.temperature if fit else 1.0,
+            limits=fit.limits if fit else None,
+        )
+        super().__init__(description)
 
-    def predict(self, clip: Clip, layout: LayoutLike | None = None, **options: Any) -> Prediction:
-        """The label of a whole clip.
-
-        Args:
-            layout: Needed only for bare joints in a layout that is new to the run.
-            **options: `size` (width, height), `fps`, `person`, `up` and `length_unit`, as in a manifest.
-        """
-        recording = self.read(clip, layout, **options)
-        (prediction,) = self.score(recording, [recording.span()]).predictions()
-        if prediction is None:
-            raise InputError(f"{recording.name} has no frame with a person in it. Check the recording.")
-        return replace(prediction, seconds=Interval.of(recording, recording.span()).end_seconds)
-
-    __call__ = predict
-
-    def timeline(
-        self,
-        clip: Clip,
-        window: int,
-        stride: int | None = None,
-        layout: LayoutLike | None = None,
-        **options: Any,
-    ) -> list[Window]:
-        """A label for each run of `window` saved frames, `stride` apart: by default, half a window."""
-        stride = max(window // 2, 1) if stride is None else stride
-        if min(window, stride) < 1:
-            raise InputError(f"The window is {window} and the stride {stride}. Both must be 1 frame or more.")
-        recording = self.read(clip, layout, **options)
-        spans = window_spans(recording, window, stride)
-        predictions = self.score(recording, spans).predictions()
-        return [
-            Window(
-                **vars(Interval.of(recording, span)), prediction=found, labelled=Interval.of(recording, part)
-            )
-            for span, part, found in zip(spans, disjoint_spans(spans), predictions, strict=True)
-        ]
-
-    def read(self, clip: Clip, layout: LayoutLike | None = None, **options: Any) -> Recording:
-        """The clip as `score` takes it, after any warnings about it. The arguments are `predict`'s."""
-        reading = Options(**options)
-        declared = self._sources if layout is None else [get_layout(layout)]
-        if isinstance(clip, str | os.PathLike):
-            recording = read_like(self._data, Path(clip).expanduser(), declared, reading)
-        else:
-            recording = read_array(clip, "The clip", declared, reading)
-        own = recording.layout
-        if missing := missing_joints(own, self.layout):
-            raise InputError(
-                f"{recording.name} is in layout '{own.name}' ({own.num_joints} joints), but the run was "
-                f"trained on '{self.layout.name}' ({self.layout.num_joints} joints). It has no "
-                f"{first_few(missing, 5)}. Record it as the training "
-                "clips were, or train on the joints that both have."
-            )
-        recording = replace(recording, notices=self._notices(recording, reading))
-        for notice in recording.notices:
-            log.warning("%s", notice.message)
-        if own.name not in {source.name for source in self._sources}:
-            log.info("%s: using the joints of '%s' out of '%s'.", recording.name, self.layout.name, own.name)
-        if recording.tracks and recording.is_flat and not self._preprocessor.config.flat:
-            log.warning(
-                "%s is 2D. If the run was trained on 3D clips, its label is unreliable.", recording.name
-            )
-        return recording
-
-    def score(self, recording: Recording, spans: Sequence[range]) -> Scores:
-        """Classify parts of a recording. A span holds positions in `recording.frames`."""
-        clips = (convert_clip(recording.clip(span), recording.layout, self.layout) for span in spans)
-        return self.score_clips(clips, len(spans))
-
-    def score_clips(self, clips: Iterable[Floats], count: int) -> Scores:
-        """Classify `count` arrays (persons, frames, joints, 3) in `self.layout`, a batch at a time."""
-        model = self.model if count >= _CLIPS_WORTH_A_KERNEL else self._model_for_few
-        probabilities = np.full((count, len(self.classes)), np.nan)
-        reasons, clips = np.full(count, "", dtype=object), iter(clips)
-        with progress_bar(disable=count < 10 * _BATCH_SIZE) as progress:
-            task = progress.add_task("Windows", total=count)
-            for start in range(0, count, _BATCH_SIZE):
-                batch = [clip[: self._preprocessor.shape[0]] for clip in islice(clips, _BATCH_SIZE)]
-                if seen := [at for at, clip in enumerate(batch) if np.isfinite(clip).any()]:
-                    rows = start + np.array(seen)
-                    probabilities[rows], reasons[rows] = self._classify(model, [batch[at] for at in seen])
-                progress.advance(task, len(batch))
-        return Scores(self.classes, self._allowed, probabilities, reasons if self.calibrated else None)
-
-    def _notices(self, recording: Recording, options: Options) -> list[Notice]:
-        """The reader's warnings, and those about a body that is unlike the training clips'."""
-        found = {}
-        people, _ = recording.people(recording.span())
-        if people:
-            clip = convert_clip(people[0].coordinates[None], recording.layout, self.layout)
-            up = options.up or recording.layout.up
-            odd = check_clip(clip, self.layout, recording.name, up, self._bodies) if self._bodies else ()
-            found = {each.kind: each for each in (*odd, *check_limbs(clip[0], self.layout, recording.name))}
-        own = [notice for notice in recording.notices if notice.kind not in found]
-        return [*map(_with_option, own), *found.values()]
-
-    def _classify(self, model: nn.Module, clips: list[Floats]) -> tuple[np.ndarray, np.ndarray | str]:
-        """The clips' probabilities, and why each is unknown."""
+    def _classify(self, clips: list[Floats], total: int) -> tuple[Floats, Floats]:
+        model = self.model if total >= _CLIPS_WORTH_A_KERNEL else self._model_for_few
         with torch.no_grad():
-            logits = torch.stack([*map(model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
-        logits, fit = logits[:, self._allowed].double(), self._calibration
+            logits = torch.stack([*map(model, crop_batches(clips, self.preprocessor))]).mean(dim=0)
+        allowed = self.description.allowed
+        logits = logits[:, allowed].double()
         probabilities = np.zeros((len(clips), len(self.classes)))
-        probabilities[:, self._allowed] = (
-            fit.probabilities(logits) if fit else logits.softmax(dim=1)
-        ).numpy()
-        if fit is None:
-            return probabilities, ""
-        return probabilities, fit.unknown_reasons(measure_clips(logits, describe_clips(clips, self.layout)))
-
-
-def _with_option(notice: Notice) -> Notice:
-    """A reader's remedy names a column of the manifest. Here, an option does the same."""
-    option = _OPTIONS.get(notice.kind)
-    return replace(notice, message=f"{notice.message} For `predict`, pass {option}.") if option else notice
+        probabilities[:, allowed] = (logits / self.description.temperature).softmax(dim=1).numpy()
+        return probabilities, logits.numpy()
 
 
 def load(run: str | os.PathLike[str], client: str | None = None, backend: str = "auto") -> Predictor:

@@ -48,7 +48,7 @@ class ClientCalibrator:
 
     def judge(self, fit: Calibration, test_logits: Tensor) -> Payload:
         """What `Response.predictions` gains from a calibration."""
-        measured = measure_clips(test_logits[:, self._allowed], self.data.describe(self.data.test))
+        measured = measure_clips(test_logits[:, self._allowed].double(), self.data.describe(self.data.test))
         known = torch.from_numpy(fit.unknown_reasons(measured) == "")
         return {"temperature": fit.temperature, "known": known}
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fedgraph.data.arrays import Floats
-from fedgraph.federation.calibration.measures import BINS, MEASURES
+from fedgraph.federation.calibration.measures import BINS, MEASURES, Limits, reasons_outside
 from fedgraph.federation.payload import Payload
 
 TEMPERATURES = 2 ** torch.linspace(-2, 3, 81, dtype=torch.float64)
@@ -32,7 +32,7 @@ class Calibration:
     """
 
     temperature: float
-    limits: dict[str, list[float | None]]
+    limits: Limits
     subjects: float
 
     @classmethod
@@ -53,14 +53,7 @@ class Calibration:
 
     def unknown_reasons(self, measured: Mapping[str, Floats]) -> np.ndarray:
         """For each clip of `measure_clips`, why it is unknown, or the empty string."""
-        reasons = np.full(len(measured["top_logit"]), "", dtype=object)
-        for name, measure in reversed(MEASURES.items()):
-            low, high = self.limits[name]
-            if low is not None:
-                reasons[measured[name] < low] = measure.reason
-            if high is not None:
-                reasons[measured[name] > high] = measure.reason
-        return reasons
+        return reasons_outside(self.limits, measured)
 
 
 def fault_in_sums(sums: Mapping[str, Any]) -> str | None:

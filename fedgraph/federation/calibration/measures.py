@@ -1,14 +1,17 @@
 """What is measured of a clip to judge whether it is like the training clips."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from fedgraph.data.arrays import Floats
 from fedgraph.data.body.descriptors import DESCRIPTORS
 
 BINS = 64
+#: The lowest and the highest value of each of `MEASURES`. None is no limit.
+Limits = dict[str, list[float | None]]
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,24 @@ MEASURES = {
 }
 
 
-def measure_clips(logits: Tensor, descriptors: Floats) -> dict[str, Floats]:
+def measure_clips(logits: ArrayLike, descriptors: Floats) -> dict[str, Floats]:
     """Each of `MEASURES`, from the logits of the allowed classes and `describe_clips`.
 
     `top_logit` is log₂(max z − mean z): the maximum logit of Hendrycks et al. (arXiv:1911.11132), centred
     because training leaves the logits' mean free.
     """
-    logits = logits.double()
-    top = (logits.amax(dim=1) - logits.mean(dim=1)).clamp(min=1e-9).log2()
-    return dict(zip(DESCRIPTORS, descriptors.T, strict=True)) | {"top_logit": top.numpy()}
+    values = np.asarray(logits).astype(np.float64)
+    top = np.log2(np.maximum(values.max(axis=1) - values.mean(axis=1), 1e-9))
+    return dict(zip(DESCRIPTORS, descriptors.T, strict=True)) | {"top_logit": top}
+
+
+def reasons_outside(limits: Limits, measured: Mapping[str, Floats]) -> np.ndarray:
+    """For each clip of `measure_clips`, the reason of the first limit that it breaks, or the empty string."""
+    reasons = np.full(len(measured["top_logit"]), "", dtype=object)
+    for name, measure in reversed(MEASURES.items()):
+        low, high = limits[name]
+        if low is not None:
+            reasons[measured[name] < low] = measure.reason
+        if high is not None:
+            reasons[measured[name] > high] = measure.reason
+    return reasons

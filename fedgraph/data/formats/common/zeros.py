@@ -5,7 +5,7 @@ import numpy as np
 from fedgraph.data.arrays import Floats, Mask
 
 # How far outside the other joints' box the centre may lie, as a share of the box's longest side.
-_MARGIN = 0.25
+MARGIN = 0.25
 
 
 def unseen_zeros(person: Floats) -> Mask:
@@ -23,5 +23,5 @@ def unseen_zeros(person: Floats) -> Mask:
 
 def _surround_origin(points: Floats) -> bool:
     low, high = points.min(axis=0), points.max(axis=0)
-    margin = _MARGIN * (high - low).max()
+    margin = MARGIN * (high - low).max()
     return bool((low[:2] < 0).any() and (low <= margin).all() and (high >= -margin).all())
