@@ -45,11 +45,13 @@ def load_predictor(run: Path, client: str | None, backend: str, threads: int | N
     predictor = load(run, client, backend)
     if client is None:
         log.info("Using the run's general model. --client NAME takes a client's own.")
-    remedy = (
-        "Only the clients that trained have one. Name one with --client, or use a site's folder."
-        if predictor.run.config.federation.calibrate
-        else "To get one, train again with --set federation.calibrate=true."
-    )
+    config = predictor.run.config
+    if not config.federation.calibrate:
+        remedy = "To get one, train again with --set federation.calibrate=true."
+    elif config.privacy.differential and client is None:
+        remedy = "Under differential privacy, only a client's own model has one, which is not private."
+    else:
+        remedy = "Only the clients that trained have one. Name one with --client, or use a site's folder."
     _warn_of_model(predictor, remedy)
     return predictor
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fedgraph.export.fourier import FourierByMatrices
 from fedgraph.export.preprocessing.preprocess import TensorPreprocessor
 from fedgraph.prediction.predictor import Predictor
 
@@ -24,6 +25,7 @@ class ClipClassifier(nn.Module):
     def forward(self, clip: Tensor) -> Tensor:
         """`[classes]` from `[persons, frames, joints, 3]`. All are NaN if nobody is in the clip."""
         crops, is_somebody = self.preprocess(clip)
-        logits = self.model(crops).mean(dim=0) / self.temperature
+        with FourierByMatrices():
+            logits = self.model(crops).mean(dim=0) / self.temperature
         probabilities = torch.where(self.allowed, logits, -torch.inf).softmax(dim=0)
         return torch.where(is_somebody, probabilities, torch.nan)

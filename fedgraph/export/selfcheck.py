@@ -14,7 +14,7 @@ from fedgraph.prediction.predictor import Predictor
 from fedgraph.skeleton import Layout
 
 # The tolerance is relative, since a sure model gives nearly 0 and 1 even when its input is wrong.
-_TOLERANCE, _NEGLIGIBLE = 5e-3, 1e-20
+_TOLERANCE, _NEGLIGIBLE = 1e-3, 1e-20
 _ADULT_TORSO = 0.45
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import onnx_ir
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnx_ir.passes import common as passes
+from onnxscript.optimizer import fold_constants
 
 from fedgraph.errors import InputError
 from fedgraph.export.classifier import ClipClassifier
@@ -30,8 +31,7 @@ def export(predictor: Predictor, path: Path) -> float:
         # A folder that cannot be written is found before the slow part.
         partial.touch()
         model = _trace(predictor)
-        # The exporter notes each node's source lines, with the paths of this machine.
-        ClearMetadataAndDocStringPass()(model)
+        _tidy(model)
         model.producer_name, model.producer_version = "fedgraph", __version__
         model.metadata_props.update(_shareable(predictor).to_metadata())
         onnx_ir.save(model, partial, format="protobuf")
@@ -50,6 +50,7 @@ def _trace(predictor: Predictor) -> onnx_ir.Model:
                 dynamic_shapes=({0: "persons", 1: "frames"},),
                 opset_version=OPSET,
                 dynamo=True,
+                optimize=False,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -61,6 +62,22 @@ def _trace(predictor: Predictor) -> onnx_ir.Model:
         ) from error
     assert program is not None
     return program.model
+
+
+def _tidy(model: onnx_ir.Model) -> None:
+    """The exporter's own optimiser also drops `+ 1e-8` as if it were `+ 0`, which changes answers."""
+    passes.InlinePass()(model)
+    fold_constants(model, onnx_shape_inference=True)
+    onnx_ir.passes.Sequential(
+        passes.RemoveUnusedNodesPass(),
+        passes.RemoveUnusedOpsetsPass(),
+        passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+        passes.DeduplicateInitializersPass(),
+        passes.CommonSubexpressionEliminationPass(),
+        passes.NameFixPass(),
+        # The exporter notes each node's source lines, with the paths of this machine.
+        passes.ClearMetadataAndDocStringPass(),
+    )(model)
 
 
 def _shareable(predictor: Predictor) -> ModelDescription:

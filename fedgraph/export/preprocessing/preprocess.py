@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from fedgraph.data.recording import MAX_TRACKS_KEPT
-from fedgraph.data.transforms.normalise import Normalise
-from fedgraph.data.transforms.preprocess import _PROBES, Preprocessor
+from fedgraph.data.transforms.normalise import PROBES, Normalise
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.export.preprocessing import streams
 from fedgraph.export.preprocessing.gaps import fill_gaps, is_seen, mark_missing, true_first
 from fedgraph.export.preprocessing.normalise import origins_and_matrices
@@ -13,7 +13,7 @@ from fedgraph.export.preprocessing.sampling import SAMPLERS, blend, crop_range
 
 
 class TensorPreprocessor(nn.Module):
-    """What `Recording.clip` and then `preprocessor` do in evaluation, for any number of persons and frames."""
+    """What `Recording.clip` and then `preprocessor` do in evaluation, for a clip of any size."""
 
     parents: Tensor
     stand_in_ranks: Tensor
@@ -87,7 +87,6 @@ class TensorPreprocessor(nn.Module):
 def _probes(clip: Tensor, seen: Tensor) -> Tensor:
     """The few frames that each person is normalised by."""
     last = (seen.long().sum(dim=1, keepdim=True) - 1).clamp(min=0)
-    frames = true_first(seen).gather(
-        1, (torch.tensor(_PROBES.tolist(), dtype=torch.float64) * last.double()).long()
-    )
+    places = torch.tensor(PROBES.tolist(), dtype=torch.float64) * last.double()
+    frames = true_first(seen).gather(1, places.long())
     return clip.gather(1, frames[:, :, None, None].expand(-1, -1, *clip.shape[2:]))
