@@ -32,7 +32,7 @@ ifneq ($(TORCH),cpu)
 	@echo "On Linux, torch from PyPI brings about 3 GB of CUDA libraries. Without a GPU, add TORCH=cpu to this command."
 endif
 	$(PYTHON) -m venv $(VENV)
-	$(call pip_install,$(VENV),constraints.txt) --editable '.[dev]'
+	$(call pip_install,$(VENV),constraints.txt) --editable '.[dev,onnx]'
 	touch $@
 
 demo: $(INSTALLED)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,24 @@ def real_data():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"No real recordings in {folder}; set FEDGRAPH_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def chromium(tmp_path):
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    offline = ["background-networking", "component-update", "sync", "quic", "gpu"]
+    return [
+        program,
+        "--headless",
+        "--no-first-run",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--allow-file-access-from-files",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(f"--disable-{feature}" for feature in offline),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
 
 
 @pytest.fixture

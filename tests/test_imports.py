@@ -11,6 +11,7 @@ import pytest
     [
         ("fedgraph.nn", {"typer", "matplotlib", "sklearn"}),
         ("fedgraph.cli.app", {"torch", "numpy", "matplotlib"}),
+        ("fedgraph.prediction.onnx_predictor", {"torch", "scipy", "matplotlib"}),
     ],
 )
 def test_light_imports_stay_light(module, unwanted):

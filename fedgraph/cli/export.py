@@ -27,7 +27,7 @@ def command(
         raise InputError(f"--out {out} does not end in .onnx, by which `predict` knows it. Add that ending.")
     if not out.parent.is_dir():
         raise InputError(f"--out {out} is in a folder that does not exist. Create {out.parent} first.")
-    require_onnx("onnx", "onnxruntime", "onnxscript")
+    require_onnx("onnx_ir", "onnxruntime", "onnxscript")
     from fedgraph.export.writer import export
 
     predictor = load_predictor(run, client, "reference", None)

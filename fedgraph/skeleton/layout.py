@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from fedgraph.errors import InputError, unknown_name
+from fedgraph.skeleton.centre import central_joint
 
 # torch takes seconds to import, and inspecting a data set does not need it.
 if TYPE_CHECKING:
@@ -137,10 +138,7 @@ class Layout:
         layout = replace(layout, bones=tuple(bones.values()))
         if values.get("root") not in (None, ""):
             return replace(layout, root=layout._resolve(values["root"]))
-
-        from fedgraph.skeleton.topology import centre
-
-        return replace(layout, root=centre(layout.edge_index, layout.num_joints))
+        return replace(layout, root=central_joint(layout.bones, layout.num_joints))
 
     def _resolve(self, joint: object) -> int:
         """A joint's index, from its name or its index."""

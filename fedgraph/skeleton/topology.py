@@ -5,6 +5,8 @@ from collections import deque
 import torch
 from torch import Tensor
 
+from fedgraph.skeleton.centre import central_joint
+
 UNREACHABLE = -1
 
 
@@ -27,10 +29,8 @@ def hop_distances(edge_index: Tensor, num_joints: int) -> Tensor:
 
 
 def centre(edge_index: Tensor, num_joints: int) -> int:
-    """The joint of the largest connected part whose farthest joint is nearest."""
-    hops = hop_distances(edge_index, num_joints)
-    unreached = (hops == UNREACHABLE).sum(dim=1)
-    return int((unreached * num_joints + hops.amax(dim=1)).argmin())
+    """`central_joint` of these bones."""
+    return central_joint(edge_index.t().tolist(), num_joints)
 
 
 def parents(edge_index: Tensor, num_joints: int, root: int) -> list[int]:

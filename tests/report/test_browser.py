@@ -1,7 +1,6 @@
 """The page in a real browser."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -26,24 +25,6 @@ document.body.textContent = encodeURIComponent(JSON.stringify({
   elsewhere: [...page.querySelectorAll('[src], [href]')].filter(one => !one.src?.startsWith('data:')).length,
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
 }))"></iframe>"""
-
-
-@pytest.fixture
-def chromium(tmp_path):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    offline = ["background-networking", "component-update", "sync", "quic", "gpu"]
-    return [
-        program,
-        "--headless",
-        "--no-first-run",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--allow-file-access-from-files",
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *(f"--disable-{feature}" for feature in offline),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-    ]
 
 
 def inspect(chromium, folder):
