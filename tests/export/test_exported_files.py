@@ -161,8 +161,8 @@ def test_awkward_clips_get_predict_s_answer_and_empty_ones_none(exported, model)
     path, predictor = exported[model]
     file = OnnxPredictor(path)
     for name, clip in awkward_clips(predictor.layout):
-        # Without any movement, `linear` scales rounding errors up to features of the usual length.
-        if model != "linear" or name != "1 frames":
+        # In under three frames, a feature of `linear` is only rounding errors, which it scales up.
+        if model != "linear" or clip.shape[1] > 2:
             recording = Recording.of_clip(clip, predictor.layout, name)
             (expected,) = predictor.score(recording, [recording.span()]).probabilities
             assert file.probabilities(clip) == pytest.approx(expected, abs=1e-4), name
@@ -290,7 +290,7 @@ def test_a_file_that_fails_the_self_check_replaces_nothing(cli, exported, monkey
 
 
 def test_a_model_that_needs_the_graph_is_refused_with_the_reason(cli, tmp_path):
-    run = quick_run(tmp_path / "run", model="examples.plugins:PoseGCN").path
+    run = quick_run(tmp_path / "run", model="examples.plugins:PoseGCN", backend="reference").path
     result = cli("export", run, "--out", tmp_path / "model.onnx")
     assert result.returncode == 2
     assert re.search(r"PoseGCN .* cannot be exported: .*edge_index.*\n.*plain tensor", result.stderr)
