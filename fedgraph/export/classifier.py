@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.export.fourier import FourierByMatrices
 from fedgraph.export.preprocessing.preprocess import TensorPreprocessor
 from fedgraph.prediction.predictor import Predictor
@@ -16,7 +17,8 @@ class ClipClassifier(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         description = predictor.description
-        self.preprocess = TensorPreprocessor(predictor.preprocessor, description.max_gap)
+        preprocessor = Preprocessor(predictor.run.config.preprocess, predictor.layout)
+        self.preprocess = TensorPreprocessor(preprocessor, description.max_gap)
         self.model = predictor.model
         self.temperature = description.temperature
         allowed = [index in description.allowed for index in range(len(description.classes))]

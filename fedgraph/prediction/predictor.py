@@ -37,7 +37,7 @@ class Predictor(BasePredictor):
         self.run = run
         self.model = run.model(client, check_backend(backend))
         self._model_for_few = run.model(client, "reference") if backend == "auto" else self.model
-        self.preprocessor = Preprocessor(run.config.preprocess, run.layout)
+        self._preprocessor = Preprocessor(run.config.preprocess, run.layout)
         fit = run.calibration(client)
         description = ModelDescription(
             model=run.config.model.name,
@@ -50,8 +50,8 @@ class Predictor(BasePredictor):
             sources=source_layouts(run.layout, run.setup.file_layouts),
             dataset=run.config.data.dataset,
             rank_people=run.config.data.rank_people,
-            persons=self.preprocessor.shape[0],
-            flat=bool(self.preprocessor.config.flat),
+            persons=self._preprocessor.shape[0],
+            flat=bool(self._preprocessor.config.flat),
             bodies=run.setup.bodies,
             temperature=fit.temperature if fit else 1.0,
             limits=fit.limits if fit else None,
@@ -61,7 +61,7 @@ class Predictor(BasePredictor):
     def _classify(self, clips: list[Floats], total: int) -> tuple[Floats, Floats]:
         model = self.model if total >= _CLIPS_WORTH_A_KERNEL else self._model_for_few
         with torch.no_grad():
-            logits = torch.stack([*map(model, crop_batches(clips, self.preprocessor))]).mean(dim=0)
+            logits = torch.stack([*map(model, crop_batches(clips, self._preprocessor))]).mean(dim=0)
         allowed = self.description.allowed
         logits = logits[:, allowed].double()
         probabilities = np.zeros((len(clips), len(self.classes)))

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import fedgraph
+from benchmarks.ntu_files import clip_name
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from tests.data.datasets.mmasd.trees import original
+from tests.data.datasets.ntu.copies import make_clips, write_folder
 from tests.data.recordings import kinect_rows, movement, openpose_files, table
 from tests.data.stores import write_files, zipped
 from tests.prediction.clinic import LABELS, SITES, perform, write_clinic
@@ -56,6 +58,15 @@ def test_arrays_and_files_of_any_format_agree_and_the_run_needs_no_data(trained,
     assert prediction.label == "tree_pose"
     assert sum(prediction.probabilities.values()) == pytest.approx(1)
     assert predictor(tmp_path / "clip.txt").probabilities == pytest.approx(prediction.probabilities, abs=1e-4)
+
+
+def test_under_an_ntu_run_an_array_keeps_its_gaps_as_a_file_does(tmp_path):
+    clips = make_clips([clip_name(1, 1, performer, 1, action) for performer in (1, 3) for action in (1, 60)])
+    options = {"dataset": "ntu60", "data": write_folder(tmp_path / "ntu", clips), "model": "linear"}
+    predictor, clip = fedgraph.load(quick_run(tmp_path / "run", **options).path), perform("drumming", 0)
+    clip[10:15] = np.nan
+    np.save(tmp_path / "clip.npy", clip)
+    assert predictor(clip) == predictor(tmp_path / "clip.npy") == predictor(np.delete(clip, range(10, 15), 0))
 
 
 def test_a_timeline_follows_the_activities_and_marks_an_empty_room(trained):

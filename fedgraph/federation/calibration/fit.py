@@ -48,9 +48,6 @@ class Calibration:
         own = cls(best * (_USUAL_SUBJECTS / people) ** _SUBJECT_POWER, limits, subjects)
         return replace(own, limits=pooled.limits | {"top_logit": limits["top_logit"]}) if pooled else own
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return (logits / self.temperature).softmax(dim=-1)
-
     def unknown_reasons(self, measured: Mapping[str, Floats]) -> np.ndarray:
         """For each clip of `measure_clips`, why it is unknown, or the empty string."""
         return reasons_outside(self.limits, measured)
