@@ -36,6 +36,11 @@ def parse_picture_size(text: str | None) -> tuple[int, int] | None:
 
 def load_predictor(run: Path, client: str | None, backend: str, threads: int | None) -> "Predictor":
     """Load the model, and say which one it is and what it lacks."""
+    if find_spec("torch") is None:
+        raise InputError(
+            f"{run} is no .onnx file, and a run's folder needs torch, which this environment lacks. "
+            "Give `predict` a file of `fedgraph export`, or install fedgraph with `pip install .`."
+        )
     import torch
 
     from fedgraph.prediction import load

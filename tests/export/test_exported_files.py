@@ -231,6 +231,8 @@ def test_predict_runs_without_torch(cli, exported, without_torch, tmp_path):
     write_files(tmp_path, openpose_files("take", movement("body25")[:, None]))
     with pytest.raises(AssertionError, match="take is in layout 'body25'"):
         without_torch("-m", "fedgraph", "predict", path, "take")
+    with pytest.raises(AssertionError, match="a run's folder needs torch"):
+        without_torch("-m", "fedgraph", "predict", predictor.run.path, "clip.npy")
 
 
 def test_the_web_example(exported, chromium, tmp_path):
