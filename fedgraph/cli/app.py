@@ -16,6 +16,7 @@ from fedgraph.cli import (
     data_show,
     doctor,
     episodes,
+    export,
     federation,
     predict,
     report,
@@ -41,6 +42,7 @@ app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("predict")(predict.command)
 app.command("episodes")(episodes.command)
+app.command("export")(export.command)
 app.command("audit")(audit.command)
 app.command("bench")(bench.command)
 app.command("doctor")(doctor.command)
