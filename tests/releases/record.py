@@ -1,7 +1,4 @@
-"""`python -m tests.releases.record` keeps what this version stores and offers, for later ones to open.
-
-Run it in the `flower` environment, which `federation init` needs.
-"""
+"""`python -m tests.releases.record` keeps what this version stores and offers, for later ones to open."""
 
 import json
 import sys

@@ -125,6 +125,14 @@ def _json(folder):
     yield from _keys(json.loads(command(*predict, "--json")), "json predict")
     info = ("data", "info", "--dataset", "folder", "--data", folder / "clips")
     yield from _keys(json.loads(command(*info, "--json")), "json info")
+    run = folder / "runs" / "fedavg-stgat"
+    for name, arguments in (("episodes", (run, folder / PROBE, "--fps", 4)), ("audit", (run,))):
+        yield from _keys(json.loads(command(name, *arguments, "--json")), f"json {name}")
+    with TemporaryDirectory() as scratch:
+        command("federation", "init", scratch, "--sites", "north")
+        for party in ("coordinator", "north"):
+            status = command("federation", "status", f"{scratch}/{party}", "--json")
+            yield from _keys(json.loads(status), "json status")
 
 
 def _keys(value, path):
