@@ -24,6 +24,8 @@ _ARCHITECTURES = {
     "stgat": {"embedding": 8, "widths": [4], "strides": [1], "heads": 1, "window": 1, "taps": 3},
     "freqmixformer": {"widths": [40], "depths": [1]},
 }
+# Release 0.1.0 had no such layer. At its default width, a record would take hundreds of megabytes.
+_READOUT = {"model.architecture.readout": 1}
 
 
 def command(*arguments):
@@ -49,8 +51,8 @@ def write_everything(folder):
     compare(folder)
 
 
-def compare(folder):
-    flags = _flags(folder, "stgat")
+def compare(folder, release=fedgraph.__version__):
+    flags = _flags(folder, "stgat", release)
     command("compare", "--methods", "fedavg,local", "--seeds", 1, "--out", folder / "comparison", *flags)
 
 
@@ -81,14 +83,15 @@ def _write_clips(folder):
     (folder / "clips.csv").write_text("\n".join(manifest) + "\n")
 
 
-def settings_for(model):
+def settings_for(model, release=fedgraph.__version__):
     settings = {f"model.architecture.{key}": value for key, value in _ARCHITECTURES[model].items()}
+    settings |= _READOUT if release != "0.1.0" else {}
     return settings | {"preprocess.frames": _FRAMES, "train.batch_size": 2, "report": False}
 
 
-def _flags(folder, model):
+def _flags(folder, model, release=fedgraph.__version__):
     return [
         *("--dataset", "folder", "--data", folder / "clips", "--model", model, "--rounds", ROUNDS),
         *("--device", "cpu", "--backend", "reference", "--threads", 1),
-        *(f"--set={key}={value}" for key, value in settings_for(model).items()),
+        *(f"--set={key}={value}" for key, value in settings_for(model, release).items()),
     ]

@@ -43,6 +43,11 @@ def test_this_version_is_recorded():
 
 
 @each_release
+def test_a_record_is_small(release):
+    assert sum(path.stat().st_size for path in release.iterdir()) < 4e6
+
+
+@each_release
 def test_no_name_argument_flag_or_key_is_gone(release, todays_surface):
     assert sorted(set((release / "surface.txt").read_text().splitlines()) - todays_surface) == []
 
@@ -85,8 +90,8 @@ def test_a_stored_run_gets_its_report(stored):
 
 
 @each_release
-def test_a_stored_comparison_is_taken_up_without_training(stored):
+def test_a_stored_comparison_is_taken_up_without_training(stored, release):
     summaries = {path: path.read_bytes() for path in (stored / "comparison").rglob("summary.json")}
     assert summaries
-    compare(stored)
+    compare(stored, release.name)
     assert {path: path.read_bytes() for path in summaries} == summaries
