@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,8 +16,8 @@ import pytest
 
 from benchmarks.slow_line import SlowLine
 from fedgraph.deploy.processes import ChildProcess, free_ports
-from fedgraph.deploy.provisioning.folders import SiteFolder
-from fedgraph.deploy.provisioning.initialise import create_federation
+from fedgraph.deploy.provisioning.folders import CoordinatorFolder, SiteFolder
+from fedgraph.deploy.provisioning.initialise import add_site, create_federation, make_key
 
 pytestmark = pytest.mark.flower
 
@@ -124,3 +125,18 @@ def test_an_upload_outlasts_flowers_expiry_on_a_slow_line(tmp_path, monkeypatch)
         upload = stack.enter_context(ThreadPoolExecutor(1)).submit(client.reply, client.receive()[0], model)
         assert until(lambda: network.poll()[1]) == {sent: model}
         upload.result()
+
+
+def test_the_coordinator_starts_while_a_new_sites_key_is_still_to_come(tmp_path):
+    from fedgraph.deploy.flower.coordinator_network import coordinator_network
+    from fedgraph.deploy.flower.fleet_client import FleetClient
+
+    proxy_port, superlink_port = free_ports(2)
+    coordinator, _ = create_federation(tmp_path, ["north"], f"127.0.0.1:{proxy_port}", superlink_port)
+    west = add_site(coordinator, "west", tmp_path / "west", keys=False)
+    with coordinator_network(CoordinatorFolder(coordinator.path)) as network:
+        until(lambda: (coordinator.logs / "nginx.pid").exists())
+        shutil.copyfile(make_key(west), coordinator.public_key("west"))
+        network.poll()
+        with FleetClient(west) as client, client.session(lambda: None):
+            assert network.poll()[0] == {"west"}

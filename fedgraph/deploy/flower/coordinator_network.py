@@ -22,8 +22,13 @@ class CoordinatorNetwork:
     def __init__(self, folder: CoordinatorFolder, stack: ExitStack) -> None:
         self._folder, self._certificate = folder, ProxyCertificate(folder)
         self._keys: dict[str, PublicKey] = {}
-        for site in folder.settings.sites:
+        sites = folder.settings.sites
+        # A site from `add-site --no-keys` must not keep a run from resuming.
+        for site in [site for site in sites if folder.public_key(site).exists()] or sites:
             self._keys[site] = self._own_key(site)
+        for site in sites:
+            if site not in self._keys:
+                log.warning("'%s' cannot connect until its .pub file is %s.", site, folder.public_key(site))
         self._fleet = FleetNetwork(stack.enter_context(superlink(folder)))
         for site, key in self._keys.items():
             self._fleet.register(site, key)
