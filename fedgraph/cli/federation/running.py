@@ -107,13 +107,15 @@ def join(
             stdout.print(f"Label recordings with: fedgraph predict {quoted(result.path)} CLIP")
 
         def one_for_each_run() -> Iterator[Site]:
+            site = prepare_site(site_folder, **arguments)
             while True:
-                yield (site := prepare_site(site_folder, **arguments))
+                yield site
                 try:
                     report(site)
                 except InputError as error:
                     log.warning("%s", error)
                 log.info("Staying up for the next run.")
+                site = site.for_next_run()
 
         site_folder.status.update(connected=False)
         if stay:

@@ -95,6 +95,10 @@ class Site:
         self._active: _ActiveRun | None = None
         self._loaded: tuple[EnrolmentSettings, LocalData] | None = None
 
+    def for_next_run(self) -> "Site":
+        """It reads no recordings until a run asks, so they may be out of reach in between."""
+        return Site(self._folder, self._options)
+
     def answer(self, content: bytes) -> bytes:
         message = decode_message(content) or {"version": "(unknown)"}
         about = {"kind": message.get("kind")}
