@@ -113,3 +113,13 @@ def test_a_site_that_is_added_during_a_renewal_gets_both_authorities(study, cli)
     cli("federation", "add-site", study.coordinator.path, "east")
     assert len(read_certificates(study.coordinator.path.parent / "east" / "ca.crt")) == 2
     assert study.status()["renewal_waits_for"] == ["north", "ward9"]
+
+
+def test_a_renewal_ends_when_the_site_that_it_waited_for_is_removed(study, recordings):
+    study.as_released(days=20)
+    study.renew()
+    study.connect(recordings, study.sites[0])
+    file = study.coordinator.settings_file
+    file.write_text(file.read_text().replace(', "ward9"', ""))
+    study.connect(recordings, study.sites[0])
+    assert study.status()["certificate"]["days_left"] == 364

@@ -39,7 +39,7 @@ class AuthorityHandover:
                 log.info("'%s' has the authority of the next certificate.", site)
             else:
                 log.warning("'%s' needs %s added to its ca.crt by hand.", site, certificate.next_authority)
-        if arrived and not certificate.lacking():
+        if certificate.is_delivered():
             certificate.switch()
             return
         for site in online.intersection(certificate.lacking()):

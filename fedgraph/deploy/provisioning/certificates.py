@@ -114,8 +114,11 @@ class ProxyCertificate:
         """The sites that do not have the authority of the prepared certificate."""
         if any(map(self._descends_from, read_certificates(self.next_authority))):
             return []
-        sites = CoordinatorFolder(self._folder.path).settings.sites
-        return [site for site in sites if not self._receipt(site).exists()]
+        return self._without_receipt()
+
+    def is_delivered(self) -> bool:
+        """Whether every site that is listed now has been handed the prepared certificate's authority."""
+        return not self._without_receipt()
 
     def note_delivery(self, site: str) -> None:
         self._receipt(site).touch()
@@ -146,6 +149,10 @@ class ProxyCertificate:
             x509.load_pem_x509_certificates(self.version())[-1].verify_directly_issued_by(root)
             return True
         return False
+
+    def _without_receipt(self) -> list[str]:
+        sites = CoordinatorFolder(self._folder.path).settings.sites
+        return [site for site in sites if not self._receipt(site).exists()]
 
     def _receipt(self, site: str) -> Path:
         return self._next / f"{site}.delivered"
