@@ -123,3 +123,11 @@ def test_a_renewal_ends_when_the_site_that_it_waited_for_is_removed(study, recor
     file.write_text(file.read_text().replace(', "ward9"', ""))
     study.connect(recordings, study.sites[0])
     assert study.status()["certificate"]["days_left"] == 364
+
+
+def test_ones_own_certificate_is_not_replaced_by_one_that_its_sites_would_not_take(study, tmp_path):
+    study.renew(*as_arguments(hospital_certificate(tmp_path / "own", days=20)), "--now")
+    done = study.renew()
+    assert (done.returncode, "--certificate" in done.stderr) == (2, True)
+    assert study.status()["renewal_waits_for"] is None
+    assert "in 364 days" in study.renew("--now").stdout

@@ -100,6 +100,11 @@ def renew(
     files = ProxyCertificate(coordinator)
     if certificate and key and root:
         files.adopt(certificate.expanduser(), key.expanduser(), root.expanduser())
+    elif files.is_adopted() and not now:
+        raise InputError(
+            "The certificate in use is your own, so give its successor with --certificate, --key and --root. "
+            "With --now instead, fedgraph makes an authority, and every site needs a new ca.crt by hand."
+        )
     elif not (now and files.is_pending()):
         files.issue()
     lacking = ", ".join(files.lacking())

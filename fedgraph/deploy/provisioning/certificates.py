@@ -15,7 +15,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from fedgraph.console import log
-from fedgraph.deploy.provisioning.credentials import Authority, read_certificates
+from fedgraph.deploy.provisioning.credentials import Authority, is_from_own_authority, read_certificates
 from fedgraph.deploy.provisioning.folders import CoordinatorFolder, split_address
 from fedgraph.errors import InputError
 from fedgraph.files import replacing
@@ -70,6 +70,12 @@ class ProxyCertificate:
 
     def has_expired(self) -> bool:
         return (self.expiry() or 0) < time.time()
+
+    def is_adopted(self) -> bool:
+        """Whether the certificate in use is from someone else's authority."""
+        with suppress(ValueError):
+            return not is_from_own_authority(x509.load_pem_x509_certificates(self.version())[0])
+        return False
 
     def issue(self) -> None:
         """Prepare a certificate from this federation's authority, or from a new one if that cannot sign."""

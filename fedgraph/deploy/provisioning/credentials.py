@@ -87,6 +87,10 @@ def is_own_authority(certificate: x509.Certificate) -> bool:
     return certificate.subject == _authority_name("proxy")
 
 
+def is_from_own_authority(certificate: x509.Certificate) -> bool:
+    return certificate.issuer == _authority_name("proxy")
+
+
 def make_site_key(private: Path, public: Path) -> None:
     """A P-384 pair in OpenSSH's format, which is what Flower reads."""
     key = _new_key()
