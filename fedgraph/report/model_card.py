@@ -69,6 +69,7 @@ def _render(run: SavedRun) -> str:
         calibrated=run.calibration() is not None,
         withheld=wording.scores_withheld(summary),
         clients=[row | {"people": _people_of(run, row["name"])} for row in summary["clients"]],
+        late=[client for client in setup.clients if client.first_round > 1],
         people=_people(setup.subjects or []),
         headline=wording.headline(summary, summary["rounds"]),
         results=[

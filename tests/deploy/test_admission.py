@@ -50,7 +50,11 @@ def test_it_trains_from_the_next_round_and_gets_a_model(federation, recordings, 
     assert trainers(federation) == [["ward10", "ward9"]] * 2 + [["north", "ward10", "ward9"]] * 2
     assert federation.absences() == [[]] * ROUNDS
     assert [client["name"] for client in summary["clients"]] == ["ward9", "ward10", "north"]
-    model = fedgraph.load(finish_site(federation.sites["north"]).path)
+    own = finish_site(federation.sites["north"]).path
+    for run in (federation.out, own):
+        late = [line for line in (run / "model-card.md").read_text().splitlines() if "joined late" in line]
+        assert late == ["The site north joined late, in round 3 of 4."]
+    model = fedgraph.load(own)
     assert model.predict(recordings / "north" / f"{SECRET}-0.npy").label in CLASSES
 
 
