@@ -31,5 +31,13 @@ def test_a_site_outlasts_recordings_that_are_out_of_reach_for_a_time(tmp_path, r
         answers.append(decode_message(site.answer(enrol)))
 
     monkeypatch.setattr(SiteLoop, "answer_for", answer_for)
-    join(folder.path, dataset="folder", data=data, layout="coco17", device="cpu", stay=True)
+    join(
+        folder.path,
+        dataset="folder",
+        data=data,
+        layout="coco17",
+        device="cpu",
+        backend="reference",
+        stay=True,
+    )
     assert (answers[0]["failure"], answers[1]["profile"]["train_clips"]) == ("input", 6)
