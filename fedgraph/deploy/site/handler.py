@@ -44,6 +44,7 @@ from fedgraph.runs.clients import own_classes, subjects_of
 from fedgraph.runs.folder import RunFolder
 from fedgraph.runs.setup import DataDescription
 from fedgraph.training.allocator import retained_heap
+from fedgraph.training.client import Client
 from fedgraph.training.device import reproducible_torch, resolve_device
 from fedgraph.training.model_pool import ModelPool
 from fedgraph.version import __version__
@@ -243,7 +244,7 @@ class Site:
         description = DataDescription(
             layout=local.data.layout,
             classes=plan.classes,
-            clients=[replace(data.client, index=0)],
+            clients=[replace(data.client, index=0, first_round=Client(**plan.client).first_round)],
             synthetic=local.data.synthetic,
             fingerprints=local.fingerprints | {"run": plan.run},
             # `predict` looks under the empty name when it is given no client.
