@@ -57,8 +57,10 @@ class Deployment(Commands):
         return self.start("join", self.folder / party, *data, "--device", "cpu", *more)
 
 
-def wait_until(condition, *running):
+def wait_until(condition, *running, seconds=500):
+    give_up = time.monotonic() + seconds
     while not condition():
+        assert time.monotonic() < give_up
         assert all(process.poll() is None for process in running)
         time.sleep(0.1)
 

@@ -103,7 +103,7 @@ def test_cf_stgat_ends_as_simulated_though_a_site_and_the_coordinator_are_killed
         server = deployment.serve(*recipe, "--resume")
         wait_until(lambda: server.poll() is not None or any(site.poll() for site in sites.values()))
         assert server.poll() == 0
-        assert [site.wait() for site in sites.values()] == [0] * len(sites)
+        assert [site.wait(300) for site in sites.values()] == [0] * len(sites)
 
     summary = json.loads((deployment.out / "summary.json").read_text())
     simulated = simulate(recordings, tmp_path / "simulation", "cf-stgat", model="stgat", rounds=2)
@@ -119,8 +119,8 @@ def test_the_others_go_on_when_a_site_leaves(tmp_path, recordings, cli):
         north, ward9 = deployment.join("north"), deployment.join("ward9")
         wait_until(lambda: "Round 1/2" in deployment.output("north"), server, north, ward9)
         kill(north)
-        assert server.wait() == 0
-        assert ward9.wait() == 0
+        assert server.wait(300) == 0
+        assert ward9.wait(300) == 0
     assert lines_of(deployment.out / "metrics.jsonl")[1]["absent"] == ["north"]
     (run,) = SiteFolder(tmp_path / "ward9").runs.iterdir()
     assert cli("predict", run, recordings / "ward9" / f"{SECRET}-0.npy").returncode == 0
