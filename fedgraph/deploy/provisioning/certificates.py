@@ -15,7 +15,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from fedgraph.console import log
-from fedgraph.deploy.provisioning.credentials import Authority, read_certificates
+from fedgraph.deploy.provisioning.credentials import Authority, is_from_own_authority, read_certificates
 from fedgraph.deploy.provisioning.folders import CoordinatorFolder, split_address
 from fedgraph.errors import InputError
 from fedgraph.files import replacing
@@ -71,6 +71,12 @@ class ProxyCertificate:
     def has_expired(self) -> bool:
         return (self.expiry() or 0) < time.time()
 
+    def is_adopted(self) -> bool:
+        """Whether the certificate in use is from someone else's authority."""
+        with suppress(ValueError):
+            return not is_from_own_authority(x509.load_pem_x509_certificates(self.version())[0])
+        return False
+
     def issue(self) -> None:
         """Prepare a certificate from this federation's authority, or from a new one if that cannot sign."""
         with self._preparing() as draft:
@@ -114,8 +120,11 @@ class ProxyCertificate:
         """The sites that do not have the authority of the prepared certificate."""
         if any(map(self._descends_from, read_certificates(self.next_authority))):
             return []
-        sites = CoordinatorFolder(self._folder.path).settings.sites
-        return [site for site in sites if not self._receipt(site).exists()]
+        return self._without_receipt()
+
+    def is_delivered(self) -> bool:
+        """Whether every site that is listed now has been handed the prepared certificate's authority."""
+        return not self._without_receipt()
 
     def note_delivery(self, site: str) -> None:
         self._receipt(site).touch()
@@ -146,6 +155,10 @@ class ProxyCertificate:
             x509.load_pem_x509_certificates(self.version())[-1].verify_directly_issued_by(root)
             return True
         return False
+
+    def _without_receipt(self) -> list[str]:
+        sites = CoordinatorFolder(self._folder.path).settings.sites
+        return [site for site in sites if not self._receipt(site).exists()]
 
     def _receipt(self, site: str) -> Path:
         return self._next / f"{site}.delivered"
