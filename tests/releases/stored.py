@@ -24,8 +24,8 @@ _ARCHITECTURES = {
     "stgat": {"embedding": 8, "widths": [4], "strides": [1], "heads": 1, "window": 1, "taps": 3},
     "freqmixformer": {"widths": [40], "depths": [1]},
 }
-# Release 0.1.0 had no such layer. At its default width, a record would take hundreds of megabytes.
-_READOUT = {"model.architecture.readout": 1}
+# Release 0.1.0 had none of these. With their defaults, a record would take hundreds of megabytes.
+_ADDITIONS = {"readout": 1, "joint_features": False, "frame_stack": 1}
 
 
 def command(*arguments):
@@ -42,9 +42,10 @@ def unpack(archive_file, folder):
 
 
 def write_everything(folder):
-    """Extracted clips, a run of each method and of each model, and a comparison."""
+    """Extracted clips, a run of each method and of the small models, and a comparison."""
     _write_clips(folder / "clips")
-    for method, model in [*((method, "stgat") for method in METHODS), ("fedavg", "freqmixformer")]:
+    others = [("fedavg", model) for model in ("freqmixformer", "rom", "linear")]
+    for method, model in [*((method, "stgat") for method in METHODS), *others]:
         early = [f"--set=method.{key}={value}" for key, value in EARLY.get(method, {}).items()]
         out = folder / "runs" / f"{method}-{model}"
         command("run", "--method", method, "--out", out, *_flags(folder, model), *early)
@@ -84,8 +85,9 @@ def _write_clips(folder):
 
 
 def settings_for(model, release=fedgraph.__version__):
-    settings = {f"model.architecture.{key}": value for key, value in _ARCHITECTURES[model].items()}
-    settings |= _READOUT if release != "0.1.0" else {}
+    additions = _ADDITIONS if model in _ARCHITECTURES and release != "0.1.0" else {}
+    architecture = _ARCHITECTURES.get(model, {}) | additions
+    settings = {f"model.architecture.{key}": value for key, value in architecture.items()}
     return settings | {"preprocess.frames": _FRAMES, "train.batch_size": 2, "report": False}
 
 

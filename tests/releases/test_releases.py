@@ -44,7 +44,7 @@ def test_this_version_is_recorded():
 
 @each_release
 def test_a_record_is_small(release):
-    assert sum(path.stat().st_size for path in release.iterdir()) < 4e6
+    assert sum(path.stat().st_size for path in release.iterdir()) < 1e7
 
 
 @each_release
