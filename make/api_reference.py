@@ -50,6 +50,16 @@ def drop_foreign_parts(module: doc.Module, package: str) -> None:
                 method.docstring = ""
 
 
+def adopt_unlisted_bases(modules: dict[str, doc.Module]) -> None:
+    """Show in full what a class inherits from a base that has no entry of its own."""
+    classes = [each for module in modules.values() for each in module.classes]
+    listed = {each.taken_from for each in classes}
+    for documented in classes:
+        for origin in [each for each in documented.inherited_members if each not in listed]:
+            members = documented.inherited_members.pop(origin)
+            documented.own_members.extend(each for each in members if each.name in documented.members)
+
+
 def write_site(modules: dict[str, doc.Module], folder: Path) -> None:
     render.configure(docformat="google", show_source=False, template_directory=Path(__file__).parent / "pdoc")
     files = {
@@ -121,6 +131,7 @@ def main(package: str, folder: Path) -> None:
         warnings.simplefilter("always", UserWarning)
         for module in modules.values():
             drop_foreign_parts(module, package)
+        adopt_unlisted_bases(modules)
         write_site(modules, folder)
     faults = [str(warning.message) for warning in caught if warning.category is UserWarning]
     faults += [fault for module in modules.values() for fault in docstring_faults(module)]

@@ -12,8 +12,9 @@ pytestmark = pytest.mark.slow
 
 LAZY = '''"""A package."""
 import collections
+from sample.inner import Base
 __all__ = ["Tally", "wave"]
-class Tally(collections.Counter):
+class Tally(Base, collections.Counter):
     """Its `most_common` is another library's, and must not become a dead link."""
 def __getattr__(name):
     if name != "wave":
@@ -22,6 +23,9 @@ def __getattr__(name):
     return wave
 '''
 INNER = '''
+class Base:
+    def clap(self, times):
+        """Claps its hands."""
 def wave(hand):
     """Waves a hand."""
 def unlisted():
@@ -57,6 +61,7 @@ def test_only_the_listed_names_appear_even_if_they_are_imported_on_first_use(tmp
     assert {path.name for path in (tmp_path / "site").rglob("*.html")} == {"index.html", "sample.html"}
     page = (tmp_path / "site" / "sample.html").read_text(encoding="utf-8")
     assert "Waves a hand." in page
+    assert "Claps its hands." in page
     assert "unlisted" not in page
 
 
