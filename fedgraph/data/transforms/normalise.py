@@ -16,7 +16,8 @@ _LANDMARKS = {
     "right_shoulder": (("right_shoulder",),),
 }
 _NEEDED = {"facing": ("left_shoulder", "right_shoulder"), "view": ("hips", "chest", "left_elbow")}
-_TINY = 1e-9
+#: A length up to this gives no direction and no unit.
+TINY = 1e-9
 #: A person is normalised by this many evenly spaced frames, whichever frames are then sampled.
 PROBES = np.linspace(0, 1, 15)
 
@@ -39,14 +40,16 @@ class Normalise:
         self.mode = mode
         #: The axis that is vertical in the result.
         self.vertical_axis = "xyz".index({"none": layout.up[-1], "view": "z"}.get(mode, "y"))
-        self._upright = turning("y" if mode == "none" else layout.up, "y").astype(np.float64)
-        self._joints = {"root": [layout.root]}
+        #: The matrix that brings the layout's `up` onto y, or the identity under `none`.
+        self.upright = turning("y" if mode == "none" else layout.up, "y").astype(np.float64)
+        #: The joints whose mean is each landmark that the layout has.
+        self.landmarks = {"root": [layout.root]}
         for landmark, choices in _LANDMARKS.items():
             for names in choices:
                 if all(layout.find(name) is not None for name in names):
-                    self._joints.setdefault(landmark, layout.indices(names))
+                    self.landmarks.setdefault(landmark, layout.indices(names))
         for landmark in _NEEDED.get(mode, ()):
-            if landmark not in self._joints:
+            if landmark not in self.landmarks:
                 wanted = ", or ".join(" and ".join(names) for names in _LANDMARKS[landmark])
                 raise InputError(
                     f"preprocess.normalise={mode} needs a joint called {wanted}, and layout '{layout.name}' "
@@ -55,7 +58,7 @@ class Normalise:
 
     def __call__(self, poses: Floats) -> tuple[Floats, Floats]:
         """For (people, frames, joints, 3), the origins (people, 3) and matrices (people, 3, 3)."""
-        matrix = np.broadcast_to(self._upright, (len(poses), 3, 3))
+        matrix = np.broadcast_to(self.upright, (len(poses), 3, 3))
         if self.mode == "none":
             return np.zeros((len(poses), 3)), matrix
         summarise = _first if self.mode in ("centre", "view") else _median
@@ -68,7 +71,7 @@ class Normalise:
 
         torso = self._landmark(poses, "chest") - self._landmark(poses, "hips")
         size = summarise(np.linalg.norm(torso, axis=-1, keepdims=True))[:, 0]
-        unseen = ~(size > _TINY)
+        unseen = ~(size > TINY)
         if unseen.any():
             size[unseen] = _spread(poses[unseen])
         if self.mode == "facing":
@@ -90,9 +93,9 @@ class Normalise:
         return origins.reshape(len(probes), -1, 1, 3), matrices.reshape(len(probes), -1, 3, 3)
 
     def _landmark(self, poses: Floats, name: str) -> Floats:
-        if name not in self._joints:
+        if name not in self.landmarks:
             return np.full((*poses.shape[:2], 3), np.nan)
-        return poses[:, :, self._joints[name]].mean(axis=2, dtype=np.float64)
+        return poses[:, :, self.landmarks[name]].mean(axis=2, dtype=np.float64)
 
 
 def probe_frames(clip: Floats, seen: Mask) -> Floats:
@@ -140,12 +143,12 @@ def _spread(poses: Floats) -> Floats:
     """The joints' RMS distance from their mean. For a whole body, it is close to the torso's length."""
     squares = _mean_joint(np.square(poses - _mean_joint(poses)[:, :, None])).sum(axis=-1, keepdims=True)
     spread = np.sqrt(_median(squares)[:, 0])
-    return np.where(spread > _TINY, spread, 1.0)
+    return np.where(spread > TINY, spread, 1.0)
 
 
 def _unit(vectors: Floats, fallback: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.where(lengths > _TINY, vectors / np.maximum(lengths, _TINY), fallback)
+    return np.where(lengths > TINY, vectors / np.maximum(lengths, TINY), fallback)
 
 
 def _perpendicular(vectors: Floats, axis: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fedgraph.data.transforms.normalise import _TINY, Normalise
+from fedgraph.data.transforms.normalise import TINY, Normalise
 from fedgraph.export.preprocessing.gaps import is_seen
 
 
@@ -11,12 +11,12 @@ def origins_and_matrices(poses: Tensor, normalise: Normalise) -> tuple[Tensor, T
     """What `normalise(poses)` gives: `[people, 3]` and `[people, 3, 3]`."""
 
     def landmark(name: str) -> Tensor:
-        if name not in normalise._joints:
+        if name not in normalise.landmarks:
             return torch.full_like(poses[:, :, 0], torch.nan)
-        return poses.index_select(2, torch.tensor(normalise._joints[name])).mean(dim=2)
+        return poses.index_select(2, torch.tensor(normalise.landmarks[name])).mean(dim=2)
 
     mode, people = normalise.mode, poses.size(0)
-    matrix = poses.new_tensor(normalise._upright.tolist()).expand(people, 3, 3)
+    matrix = poses.new_tensor(normalise.upright.tolist()).expand(people, 3, 3)
     if mode == "none":
         return poses.new_zeros(people, 3), matrix
     summarise = _first if mode in ("centre", "view") else _median
@@ -28,7 +28,7 @@ def origins_and_matrices(poses: Tensor, normalise: Normalise) -> tuple[Tensor, T
     torso = landmark("chest") - landmark("hips")
     squares = _mean_joint((poses - middles[:, :, None]).square()).sum(dim=2, keepdim=True)
     size, spread = summarise(_length(torso)), _median(squares).sqrt()
-    size = torch.where(size > _TINY, size, torch.where(spread > _TINY, spread, 1.0))
+    size = torch.where(size > TINY, size, torch.where(spread > TINY, spread, 1.0))
     if mode == "facing":
         y = matrix[:, :, 1]
         x = _perpendicular(_median(landmark("right_shoulder") - landmark("left_shoulder")), y)
@@ -70,7 +70,7 @@ def _length(vectors: Tensor) -> Tensor:
 
 def _unit(vectors: Tensor, fallback: Tensor) -> Tensor:
     length = _length(vectors)
-    return torch.where(length > _TINY, vectors / length, fallback)
+    return torch.where(length > TINY, vectors / length, fallback)
 
 
 def _perpendicular(vectors: Tensor, axis: Tensor) -> Tensor:
