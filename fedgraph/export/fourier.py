@@ -1,4 +1,4 @@
-"""Real Fourier transforms as matrix products, since torch's exporter cannot translate `idct`'s."""
+"""Real Fourier transforms as matrix products, since ONNX Runtime 1.21 cannot load an exported `irfft`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fedgraph.errors import InputError, unknown_name
@@ -40,7 +41,8 @@ def idct(x: Tensor, dim: int = -1, norm: str | None = None) -> Tensor:
     length = coefficients.size(-1)
     if norm == "ortho":
         coefficients = coefficients / _orthonormal_scale(coefficients)
-    spectrum = (coefficients.unsqueeze(-1) * _half_sample_shift(coefficients)).contiguous()
+    # `irfft` would add the last term itself, but the ONNX exporter cannot pad complex numbers.
+    spectrum = F.pad(coefficients.unsqueeze(-1) * _half_sample_shift(coefficients), (0, 0, 0, 1)).contiguous()
     signal = torch.fft.irfft(torch.view_as_complex(spectrum), n=2 * length)[..., :length]
     return signal.movedim(-1, dim).to(x.dtype)
 
