@@ -8,13 +8,14 @@ from torch_geometric.transforms import AddSelfLoops, Constant, Distance
 
 import fedgraph.transforms as T
 from fedgraph.config.data import NORMALISATIONS, SAMPLINGS, STREAMS, PreprocessConfig
-from fedgraph.data import SkeletonGraph
+from fedgraph.data import SkeletonGraph, read_recording
 from fedgraph.data.graph import dense_clips
 from fedgraph.data.transforms.preprocess import Preprocessor
 from fedgraph.errors import InputError
 from fedgraph.skeleton import get_layout
 from fedgraph.transforms.base import generator
 from tests.data.bodies import in_camera, in_pixels
+from tests.data.recordings import movement
 from tests.models.clips import chain
 
 STREAM_STEPS = dict(zip(STREAMS, [[], [T.Bones()], [T.Motion()], [T.Bones(), T.Motion()]], strict=True))
@@ -132,6 +133,18 @@ def test_missing_joints_are_marked_and_a_person_of_zeros_is_absent():
     assert np.array_equal(missing[0], np.isnan(clip[0, ..., 0]))
     assert missing[1].all()
     assert not values(result)[1].any()
+
+
+def test_a_recordings_short_gaps_are_filled_by_its_clip_and_by_no_transform(tmp_path):
+    clip = movement("ntu25")
+    clip[2:4, 6] = np.nan
+    np.save(tmp_path / "clip.npy", clip)
+    recording = read_recording(tmp_path / "clip.npy", "ntu25")
+    raw, filled = (
+        T.Normalise()(SkeletonGraph.from_array(values, recording.layout))
+        for values in (recording.coordinates, recording.clip(recording.span()))
+    )
+    assert (raw.missing.sum(), filled.missing.sum()) == (2, 0)
 
 
 def test_a_graph_keeps_its_layout_through_a_batch_and_a_file(tmp_path):
