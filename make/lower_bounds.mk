@@ -8,7 +8,8 @@ LOWER_TESTS := tests/ops/attention tests/ops/dense tests/ops/frequency tests/gpu
 	tests/config tests/data/datasets/folder/test_workbook.py \
 	tests/cli/test_run.py tests/cli/test_data_download.py \
 	tests/cli/test_data_show.py tests/data/formats tests/methods/cf_stgat tests/methods/test_fedclar.py \
-	tests/nn/test_sparse_stgat_conv.py tests/comparison/test_formats.py tests/report/test_page.py \
+	tests/models/test_export.py tests/nn/test_sparse_stgat_conv.py \
+	tests/comparison/test_formats.py tests/report/test_page.py \
 	tests/prediction/test_predictor.py tests/ops/build/test_loader.py::test_a_stalled_builder_is_not_waited_for
 
 .PHONY: test-lower-bounds
