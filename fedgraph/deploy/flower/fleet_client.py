@@ -63,7 +63,9 @@ class FleetClient(FleetHttpClient):
         )
 
     def load_authority(self) -> None:
-        self._tls.load_verify_locations(self._authority)
+        """Add those in `ca.crt`. While that file is being replaced, the ones read earlier stay in use."""
+        with suppress(OSError):
+            self._tls.load_verify_locations(self._authority)
 
     @contextmanager
     def session(self, on_heartbeat: Callable[[], None]) -> Iterator[None]:
