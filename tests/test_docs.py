@@ -39,6 +39,7 @@ def test_the_api_page_lists_exactly_what_packages_export():
     assert listed == {(package.__name__, name) for package in public_packages() for name in package.__all__}
 
 
+@pytest.mark.slow
 def test_the_api_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -24,7 +24,7 @@ CLASSES = ["clap", "jump", "sit", "wave"]
 SECRET = "confidential"
 ROUNDS, DEADLINE = 3, 30
 MODEL = "tests.runs.toy:Model"
-PLUGINS = [MODEL]
+PLUGINS = [MODEL, "tests.deploy.test_privacy:FailsWithPath", "tests.deploy.test_secure_sums:OwnMessages"]
 SETTINGS = {
     "preprocess.frames": FRAMES,
     "preprocess.normalise": "none",

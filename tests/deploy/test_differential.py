@@ -281,7 +281,7 @@ def test_a_site_does_not_guess_at_a_lost_ledger(finished, federation, damage):
 def test_a_site_declines_a_weaker_run_and_sends_nothing(tmp_path, recordings, asked, settings, remedy):
     federation = Federation(tmp_path, recordings, ["north"])
     federation.ask_for("north", **asked)
-    with pytest.raises(InputError, match="a run whose privacy settings their site"):
+    with pytest.raises(InputError, match="a run whose settings their site"):
         federation.serve("fedavg", settings)
     assert [answer.keys() for answer in federation.answers()] == [{"version", "failure"}]
     with pytest.raises(InputError, match=remedy):

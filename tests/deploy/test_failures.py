@@ -6,7 +6,9 @@ import shutil
 import pytest
 import torch
 
+from fedgraph.deploy.provisioning.credentials import Authority
 from fedgraph.deploy.site.audit_log import log_and_encode
+from fedgraph.deploy.site.hash_chain import HashChain
 from fedgraph.deploy.site.join import finish_site
 from fedgraph.errors import InputError, RunError
 from fedgraph.federation.payload import decode, digest, encode
@@ -204,4 +206,4 @@ def test_sites_that_never_train_make_no_quorum_for_training(federation):
 
 def test_nothing_leaves_a_site_that_cannot_write_its_log(tmp_path):
     with pytest.raises(RunError, match=r"sent\.jsonl: .* join again"):
-        log_and_encode(tmp_path / "gone" / "sent.jsonl", {}, {})
+        log_and_encode(HashChain(tmp_path / "gone" / "sent.jsonl"), Authority.new("any", 1).key, {}, {})

@@ -47,6 +47,7 @@ def test_a_record_is_small(release):
     assert sum(path.stat().st_size for path in release.iterdir()) < 1e7
 
 
+@pytest.mark.slow
 @each_release
 def test_no_name_argument_flag_or_key_is_gone(release, todays_surface):
     assert sorted(set((release / "surface.txt").read_text().splitlines()) - todays_surface) == []
@@ -65,6 +66,7 @@ def test_every_clients_model_predicts_as_it_did(stored):
         assert found == {name: pytest.approx(each, abs=1e-4) for name, each in expected.items()}, run.name
 
 
+@pytest.mark.slow
 @each_release
 def test_every_run_resumes_and_keeps_its_history(stored):
     for run in recorded_runs(stored):
