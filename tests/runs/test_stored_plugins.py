@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fedgraph
-from tests.deploy.clinics import SECRET, Federation, simulate, write_recordings
+from tests.deploy.clinics import PLUGINS, SECRET, Federation, simulate, write_recordings
 
 METHOD, MODEL = "marked_method:Method", "marked_model:Model"
 # Each module leaves a marker file, and a line in the log that shows when it was imported.
@@ -112,6 +112,9 @@ def test_a_plug_in_outside_the_chosen_method_and_model_is_not_imported_either(mo
 @pytest.mark.slow
 def test_a_coordinator_checks_the_run_that_it_resumes(monkeypatch, tmp_path):
     federation = Federation(tmp_path / "federation", Path(f"{SECRET}-recordings").resolve())
+    for site in list(federation.sites):
+        federation.configure(site, allow={"plugins": [METHOD, *PLUGINS]})
+        federation.join(site)
     federation.serve(METHOD, rounds=1)
     forget_imports()
     monkeypatch.setenv("FEDGRAPH_PLUGINS", "none")
