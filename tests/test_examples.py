@@ -1,14 +1,17 @@
 """The examples that train on real clips, run as their docs say. Flower's servers listen on loopback."""
 
+import os
 import re
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
 from contextlib import ExitStack
 
 import pytest
 
+from fedgraph.deploy.processes import ChildProcess, free_ports
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -42,11 +45,24 @@ def test_a_network_of_ones_own_learns_irds(real_data):
     assert float(re.search(r"new people: ([\d.]+)%", output)[1]) > 75
 
 
+def offline_environment(folder):
+    """For Flower's own programs, which start each other by name."""
+    return os.environ | {
+        "FLWR_TELEMETRY_ENABLED": "0",
+        "FLWR_DISABLE_UPDATE_CHECK": "1",
+        "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+        "FLWR_HOME": str(folder / "flwr"),
+        "FLWR_LOG_LEVEL": "INFO",
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
+        "no_proxy": "127.0.0.1",
+        "OMP_NUM_THREADS": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
 @pytest.mark.flower
 def test_a_stock_flower_app_learns_irds(real_data, tmp_path):
-    from fedgraph.deploy.flower.processes import ChildProcess, flower_environment, free_ports
-
-    environment = flower_environment(tmp_path) | {"OMP_NUM_THREADS": "1"}
+    environment = offline_environment(tmp_path)
     link_port, *node_ports = free_ports(3)
     address, local = f"127.0.0.1:{link_port}", ["--insecure", "--host", "127.0.0.1", "--port"]
     (tmp_path / "flwr").mkdir()
