@@ -40,7 +40,7 @@ def coordinator_status(folder: CoordinatorFolder) -> Report:
 
 def site_status(folder: SiteFolder) -> Report:
     noted, running, asked = folder.status.values, folder.is_in_use(), folder.settings.privacy
-    entries, budget = Ledger(folder.privacy / "ledger.jsonl", None).entries(), None
+    entries, budget = Ledger(folder.ledger, None).entries(), None
     if entries or asked.epsilon is not None:
         unit = asked.unit if asked.epsilon is not None else entries[-1].unit
         spent = Budget(0, asked.delta, unit).spent_by(entries)

@@ -8,33 +8,26 @@ import os
 import select
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fedgraph.distributed.child_process import child_process
 from fedgraph.distributed.timeouts import GRACE_SECONDS, POLL_SECONDS, Stopwatch, Timeouts
+from fedgraph.periodic import repeating
 
 
 @contextmanager
 def killed_if_frozen(timeouts: Timeouts) -> Iterator[None]:
     """Within the block, this process is killed if no thread of it runs until the others have given up."""
-    finished = threading.Event()
     with child_process(__name__, os.getpid(), timeouts.heartbeat + GRACE_SECONDS) as watchdog:
 
-        def send_heartbeats() -> None:
+        def send_heartbeat() -> None:
             assert watchdog.stdin is not None
             with suppress(BrokenPipeError):
-                while not finished.wait(POLL_SECONDS):
-                    watchdog.stdin.write(b".")
+                watchdog.stdin.write(b".")
 
-        thread = threading.Thread(target=send_heartbeats, name="fedgraph-watchdog", daemon=True)
-        thread.start()
-        try:
+        with repeating(send_heartbeat, POLL_SECONDS, "fedgraph-watchdog"):
             yield
-        finally:
-            finished.set()
-            thread.join()
 
 
 def _watch(parent: int, seconds: float) -> None:

@@ -65,11 +65,14 @@ class FedAP(FedBN):
         """`statistics` and `uploads` are by client index. `sources` lists the clients that train."""
         if self.settings.warmup_rounds >= self.task.train.rounds:
             log.warning("The run ends within fedap's warm-up, so it is fedbn. Lower method.warmup_rounds.")
-        sources = [str(client.index) for client in clients if not client.unseen]
-        return super().initial_state(clients) | {"sources": sources, "statistics": {}, "uploads": {}}
+        return super().initial_state(clients) | {
+            "sources": _sources(clients),
+            "statistics": {},
+            "uploads": {},
+        }
 
     def admit(self, state: Payload, clients: Sequence[Client], joining: Sequence[Client]) -> Payload:
-        return state | {"sources": [str(client.index) for client in clients if not client.unseen]}
+        return state | {"sources": _sources(clients)}
 
     def message(self, state: Payload, client: Client) -> Payload:
         own, statistics = str(client.index), state["statistics"]
@@ -121,3 +124,7 @@ def inverse_distances(own: Sequence[Tensor], others: Sequence[Sequence[Tensor]])
         distances += np.linalg.norm((theirs.double() - mine).numpy(), axis=1)
     closeness = 1 / np.maximum(distances, _LEAST_DISTANCE)
     return closeness / closeness.sum()
+
+
+def _sources(clients: Sequence[Client]) -> list[str]:
+    return [str(client.index) for client in clients if not client.unseen]

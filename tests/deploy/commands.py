@@ -5,15 +5,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import psutil
 
 from fedgraph.deploy.processes import free_ports
 from fedgraph.deploy.provisioning.initialise import create_federation
+from tests.conftest import ROOT
 from tests.deploy.clinics import PLUGINS, SETTINGS
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 class Commands(ExitStack):

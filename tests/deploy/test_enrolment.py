@@ -58,7 +58,7 @@ def test_the_deadline_for_the_start_runs_from_the_quorum(federation):
     assert len(federation.serve("fedavg", rounds=1).summary["clients"]) == 3
 
 
-def test_a_site_that_comes_too_late_is_told_so(federation):
+def test_a_site_that_misses_the_enrolment_joins_later(federation):
     federation.network.away = {"north": DEADLINE + 10}
     federation.network.delay = lambda site, message: 20 if step_of(message) == ("train", 1) else 0
     summary = federation.serve("fedavg").summary

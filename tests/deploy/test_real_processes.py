@@ -68,9 +68,9 @@ class TestWhatIsRefused:
         self.assert_refused(waiting, wrong_ca, f"The certificate of {waiting.address} is refused")
 
     def test_any_request_but_a_sites_own_at_the_proxy_or_on_loopback(self, waiting):
-        for address, authority in (
-            (waiting.address, waiting.folder / "north" / "ca.crt"),
-            (f"127.0.0.1:{waiting.superlink_port}", waiting.coordinator.tls / "superlink-ca.crt"),
+        for address, authority, escaping in (
+            (waiting.address, waiting.folder / "north" / "ca.crt", 403),
+            (f"127.0.0.1:{waiting.superlink_port}", waiting.coordinator.tls / "superlink-ca.crt", 404),
         ):
             for path in (
                 "/v1/control/list-runs",
@@ -80,7 +80,7 @@ class TestWhatIsRefused:
                 "/docs",
             ):
                 assert post(address, path, authority) == 403
-            assert post(address, "/v1/fleet/..%2Fcontrol%2Flist-runs", authority) in (403, 404)
+            assert post(address, "/v1/fleet/..%2Fcontrol%2Flist-runs", authority) == escaping
             # A fleet route is passed on, and the SuperLink wants a signature.
             assert post(address, "/v1/fleet/pull-messages", authority) == 401
 

@@ -8,8 +8,7 @@ from fedgraph.data.checks.bodies import Bodies, check_sites
 from fedgraph.data.formats.common.files import fold
 from fedgraph.data.notices import log_notices
 from fedgraph.deploy.coordinator.dispatcher import Dispatcher, Exchange
-from fedgraph.deploy.coordinator.enrolment import enrolment_message, layout_difference, profile_in
-from fedgraph.deploy.coordinator.runner import failure_in
+from fedgraph.deploy.coordinator.enrolment import enrolment_message, layout_difference, profile_or_fault
 from fedgraph.deploy.coordinator.sites_file import SitesFile
 from fedgraph.deploy.protocol import Profile
 from fedgraph.federation.callbacks import Callback
@@ -45,9 +44,9 @@ class Admission(Callback):
         asking = Exchange(f"Enrolment of '{site}'", [site], lambda _: message, quorum=0)
         if site not in (answers := self.dispatcher.gather(asking).answers):
             return None
-        if (fault := failure_in(answers[site])) or (profile := profile_in(answers[site] or {})) is None:
+        if isinstance(profile := profile_or_fault(answers[site]), str):
             self.dispatcher.turn_away(site)
-            return log.warning("'%s' cannot take part: %s.", site, fault or "its answer is incomplete")
+            return log.warning("'%s' cannot take part: %s.", site, profile)
         if misfit := self._misfit(profile):
             return self._refuse(site, misfit)
         self._compare_bodies(site, profile)

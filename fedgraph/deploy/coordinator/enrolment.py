@@ -35,8 +35,8 @@ def enrol(
     privacy = config.privacy
 
     def accept(site: str, answer: Payload | None) -> bool:
-        if (fault := failure_in(answer)) or (profile := profile_in(answer or {})) is None:
-            faults[site] = fault or "its answer is incomplete"
+        if isinstance(profile := profile_or_fault(answer), str):
+            faults[site] = profile
             log.warning("'%s' cannot take part: %s.", site, faults[site])
         elif privacy.secure_aggregation and not _is_introduced(profile, run_id, site):
             faults[site] = "its key for secure sums is not signed in its name, so check its site.yaml"
@@ -87,13 +87,19 @@ def enrol(
 
 
 def enrolment_message(run_id: str, settings: EnrolmentSettings, config: RunConfig) -> Payload:
-    names = {"method": config.method["name"], "model": config.model.name}
     return {
         "kind": "enrol",
         "terms": asdict(settings),
         "run": run_id,
         "privacy": asdict(config.privacy),
-    } | names
+        "method": config.method["name"],
+        "model": config.model.name,
+    }
+
+
+def profile_or_fault(answer: Payload | None) -> Profile | str:
+    """The profile in a site's answer to that message, or why the site cannot take part."""
+    return failure_in(answer) or _profile_in(answer or {}) or "its answer is incomplete"
 
 
 def layout_difference(own: Layout, other: Layout) -> str | None:
@@ -131,7 +137,7 @@ def _layout_mismatches(profiles: Mapping[str, Profile]) -> dict[str, str]:
     }
 
 
-def profile_in(answer: Mapping[str, Any]) -> Profile | None:
+def _profile_in(answer: Mapping[str, Any]) -> Profile | None:
     try:
         profile = Profile(**answer["profile"])
         Layout.from_dict(profile.layout)

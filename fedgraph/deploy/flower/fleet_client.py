@@ -1,7 +1,6 @@
 """A site's connection to the SuperLink. It opens no port, and never asks for the coordinator's app."""
 
 import ssl
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -30,6 +29,7 @@ from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 from fedgraph.deploy.flower.messages import joined, part_ids, records_of, split
 from fedgraph.deploy.provisioning.credentials import read_private_key
 from fedgraph.deploy.provisioning.folders import SiteFolder, is_loopback, split_address
+from fedgraph.periodic import repeating
 
 #: What a broken line or a restarted coordinator raises. ValueError is Flower's for an unreadable answer.
 LINE_ERRORS = (httpx.HTTPError, ObjectPullError, ObjectPushError, ValueError)
@@ -76,21 +76,16 @@ class FleetClient(FleetHttpClient):
         )
         self._node = Node(node_id=self.ActivateNode(request).node_id)
         heartbeat = SendNodeHeartbeatRequest(node=self._node, heartbeat_interval=HEARTBEAT_MIN_INTERVAL)
-        ended = threading.Event()
 
-        def send_heartbeats() -> None:
-            while not ended.wait(_HEARTBEAT_SECONDS):
-                with suppress(*LINE_ERRORS):
-                    self.SendNodeHeartbeat(heartbeat)
-                    on_heartbeat()
+        def send_heartbeat() -> None:
+            with suppress(*LINE_ERRORS):
+                self.SendNodeHeartbeat(heartbeat)
+                on_heartbeat()
 
-        thread = threading.Thread(target=send_heartbeats, name="heartbeat", daemon=True)
-        thread.start()
         try:
-            yield
+            with repeating(send_heartbeat, _HEARTBEAT_SECONDS, "heartbeat"):
+                yield
         finally:
-            ended.set()
-            thread.join()
             self._deactivate()
 
     def receive(self) -> tuple[Message, bytes] | None:

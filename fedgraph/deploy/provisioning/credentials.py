@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import (
@@ -130,18 +130,6 @@ def read_private_key(path: Path) -> PrivateKey:
 def key_fingerprint(private: Path) -> str:
     """What other sites know this key by. It raises unless the key is usable."""
     return fingerprint(identity_of(read_private_key(private)))
-
-
-def signature_of(key: PrivateKey, content: bytes) -> str:
-    return key.sign(content, ec.ECDSA(hashes.SHA384())).hex()
-
-
-def is_signed_by(key: PublicKey, signature: str, content: bytes) -> bool:
-    try:
-        key.verify(bytes.fromhex(signature), content, ec.ECDSA(hashes.SHA384()))
-    except InvalidSignature:
-        return False
-    return True
 
 
 def read_certificates(path: Path, remedy: str = "") -> list[x509.Certificate]:

@@ -190,6 +190,10 @@ class SiteFolder(PartyFolder):
         return self.path / "privacy"
 
     @property
+    def ledger(self) -> Path:
+        return self.privacy / "ledger.jsonl"
+
+    @property
     def runs(self) -> Path:
         return self.path / "runs"
 

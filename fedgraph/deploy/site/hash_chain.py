@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from fedgraph.deploy.provisioning.credentials import PrivateKey, PublicKey, is_signed_by, signature_of
+from fedgraph.deploy.provisioning.credentials import PrivateKey, PublicKey
 from fedgraph.files import flush_to_disk, write_text
+from fedgraph.privacy.secure_aggregation.primitives import is_signed_by, signature_of
 
 _PURPOSE = b"fedgraph: the last line of sent.jsonl\n"
 
@@ -102,12 +103,12 @@ class HashChain:
     def _head(self, key: PublicKey) -> Head | None:
         with suppress(FileNotFoundError, ValueError, TypeError, AttributeError):
             head = Head(**json.loads(self.head_file.read_bytes()))
-            if is_signed_by(key, head.signature, _PURPOSE + f"{head.offset:d} {head.line}".encode()):
+            if is_signed_by(key, head.signature, _signed_content(head.line, head.offset)):
                 return head
         return None
 
     def _write_head(self, line: str, offset: int, key: PrivateKey) -> None:
-        head = Head(line, offset, signature_of(key, _PURPOSE + f"{offset:d} {line}".encode()))
+        head = Head(line, offset, signature_of(key, _signed_content(line, offset)))
         write_text(self.head_file, json.dumps(asdict(head)))
         flush_to_disk(self.path.parent)
 
@@ -118,6 +119,10 @@ class HashChain:
                 if (line := head.line.encode()).startswith(written := file.read()):
                     file.write(line[len(written) :])
         flush_to_disk(self.path)
+
+
+def _signed_content(line: str, offset: int) -> bytes:
+    return _PURPOSE + f"{offset:d} {line}".encode()
 
 
 def _break_before(number: int, unchained: int) -> str:

@@ -30,7 +30,7 @@ class Limits:
         self._folder, self._own_data = folder, own_data
         self._asked = asked = folder.settings.privacy
         limit = None if asked.epsilon is None else Budget(asked.epsilon, asked.delta, asked.unit)
-        self._ledger = Ledger(folder.privacy / "ledger.jsonl", limit)
+        self._ledger = Ledger(folder.ledger, limit)
         self._key_file = folder.privacy / "noise.key"
 
     def check_enrolment(self, run: str, privacy: PrivacyConfig, terms: EnrolmentSettings) -> None:

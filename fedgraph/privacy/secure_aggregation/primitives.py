@@ -44,7 +44,7 @@ def fingerprint(identity: str) -> str:
 
 
 def sign(key: SigningKey, *statement: Any) -> str:
-    return key.sign(_encoded(statement), ec.ECDSA(hashes.SHA384())).hex()
+    return signature_of(key, _encoded(statement))
 
 
 def is_signed(identity: str, signature: str, *statement: Any) -> bool:
@@ -52,8 +52,20 @@ def is_signed(identity: str, signature: str, *statement: Any) -> bool:
         key = load_ssh_public_key(identity.encode())
         if not isinstance(key, ec.EllipticCurvePublicKey):
             return False
-        key.verify(bytes.fromhex(signature), _encoded(statement), ec.ECDSA(hashes.SHA384()))
-    except (InvalidSignature, UnsupportedAlgorithm, AttributeError, TypeError, ValueError):
+        return is_signed_by(key, signature, _encoded(statement))
+    except (UnsupportedAlgorithm, AttributeError, TypeError, ValueError):
+        return False
+
+
+def signature_of(key: SigningKey, content: bytes) -> str:
+    """`content` must name its purpose, since a site signs for several with one key."""
+    return key.sign(content, ec.ECDSA(hashes.SHA384())).hex()
+
+
+def is_signed_by(key: ec.EllipticCurvePublicKey, signature: str, content: bytes) -> bool:
+    try:
+        key.verify(bytes.fromhex(signature), content, ec.ECDSA(hashes.SHA384()))
+    except InvalidSignature:
         return False
     return True
 
